@@ -1,0 +1,92 @@
+import { malformed, type Change, type Delta, type Piece } from '../delta.js';
+import { branchKeys } from '../flatten.js';
+import { kindOf, MARK } from '../kind.js';
+import { sharedLength, Trail, type Path } from '../path.js';
+import { ABSENT, Branch, type Node } from '../trie.js';
+import { editLeaf } from './leaf.js';
+import { countKept, rearrange, type Writes } from './pieces.js';
+
+/** Applies changes to a trie, all or none, and returns its root. It keeps no part of them. */
+export function applyChanges(root: Node, changes: Delta['changes']): Node {
+  const plan = new Plan(changes);
+  const next = changes.length > 0 ? plan.visit(root, 0) : root;
+  if (plan.path) throw malformed('it changes this path twice', plan.path);
+  if (next === ABSENT) throw malformed('it leaves no state');
+  for (const write of plan.writes) write();
+  return next;
+}
+
+/** Reads changes in the depth-first order that they were made in, and follows them in the trie. */
+class Plan {
+  readonly writes: Writes = [];
+  /** The path of the next change, and how much of it leads to the node being visited. */
+  path: Path | undefined;
+  #shared = 0;
+  #index = 0;
+
+  constructor(readonly changes: Delta['changes']) {
+    this.path = changes[0]?.[0];
+  }
+
+  /** Takes the changes at and below a node, and returns the node that will stand in its place. */
+  visit(node: Node, depth: number): Node {
+    const path = this.path as Path;
+    this.#shared = depth;
+    if (node instanceof Branch) return this.#visitBranch(node, depth);
+    if (path.length === depth) {
+      node = this.#changeLeaf(node, path, this.#take());
+      if (node !== ABSENT || this.#shared < depth) return node;
+    }
+    if (node !== ABSENT) throw malformed('it changes a path below a leaf', path);
+    return this.#visitBranch(new Branch(), depth);
+  }
+
+  #visitBranch(branch: Branch, depth: number): Node {
+    const seen = new Set<string>();
+    let size = branch.size;
+    while (this.path && this.#shared >= depth && this.path.length > depth) {
+      const key = this.path[depth];
+      if (key === MARK) throw malformed('it uses a reserved key', this.path);
+      if (seen.has(key)) throw malformed('it changes this path twice', this.path);
+      seen.add(key);
+      const child = branch.get(key);
+      const next = this.visit(child, depth + 1);
+      if (!Object.is(next, child)) this.writes.push(() => branch.set(key, next));
+      size += Number(next !== ABSENT) - Number(child !== ABSENT);
+    }
+    const path = this.#shared >= depth ? this.path : undefined;
+    if (!path) return size > 0 ? branch : ABSENT;
+    if (size === 0) return this.#changeLeaf(ABSENT, path, this.#take());
+    this.#reorder(branch, size, path, this.#take());
+    return branch;
+  }
+
+  #changeLeaf(leaf: Node, path: Path, change: Change): Node {
+    if (change.op !== 'set' && leaf === ABSENT) throw malformed('the state has no such leaf', path);
+    if (change.op === 'tombstone') return ABSENT;
+    const fits =
+      change.op === 'set' ? branchKeys(change.value).length === 0 : kindOf(leaf) !== 'Object';
+    if (change.op === 'order' || !fits) throw malformed('it treats a leaf as a branch', path);
+    return editLeaf(leaf, change, new Trail(path), this.writes);
+  }
+
+  #reorder(branch: Branch, size: number, path: Path, change: Change): void {
+    if (change.op !== 'order') throw malformed('it treats a branch as a leaf', path);
+    const adds = change.pieces.some(({ added }) => added.length > 0);
+    if (adds || countKept(change.pieces, size, new Trail(path)) !== size) {
+      throw malformed('its order does not list each key once', path);
+    }
+    this.writes.push(() => {
+      const keys = branch.liveKeys();
+      rearrange(keys, change.pieces as Piece<unknown[]>[]);
+      branch.reorder(keys);
+    });
+  }
+
+  #take(): Change {
+    const [path, change] = this.changes[this.#index++];
+    this.path = this.#index < this.changes.length ? this.changes[this.#index][0] : undefined;
+    this.#shared = this.path ? sharedLength(path, this.path) : -1;
+    return change;
+  }
+}

@@ -1,0 +1,173 @@
+import { describe } from '../../errors.js';
+import { bytesOf, type Binary } from '../bytes.js';
+import { isBufferRecord } from '../copy.js';
+import { malformed } from '../delta.js';
+import { isBinary, kindOf, MARK, type PlainObject } from '../kind.js';
+import { BINARY_TAGS, BYTE, HASH_BYTES, MAJOR, MAX_NESTING, TAG } from './format.js';
+import { Hash } from './hash.js';
+
+const CHUNK = 64 * 1024;
+
+/** Writes values as CBOR, and hashes what it writes. Each value has one encoding. */
+export class Writer {
+  readonly #buffer = Buffer.allocUnsafeSlow(CHUNK + 16);
+  readonly #view = new DataView(this.#buffer.buffer);
+  #length = 0;
+  #hash = new Hash();
+  #chunks: Uint8Array[] | undefined;
+
+  /** Without `keep` the bytes are only hashed, which takes no memory however many there are. */
+  start(keep: boolean): void {
+    this.#length = 0;
+    this.#hash = new Hash();
+    this.#chunks = keep ? [] : undefined;
+  }
+
+  finishHash(): number {
+    return this.#hash.finish(this.#view, this.#length);
+  }
+
+  /** All that was written and then `hash`, in memory of their own. */
+  finishBytes(hash: number): Uint8Array {
+    this.#view.setFloat64(this.#length, hash);
+    const last = new Uint8Array(this.#buffer.buffer, 0, this.#length + HASH_BYTES);
+    const chunks = this.#chunks ?? [];
+    this.#chunks = undefined;
+    if (chunks.length === 0) return last.slice();
+    const bytes = new Uint8Array(chunks.reduce((sum, chunk) => sum + chunk.length, last.length));
+    let at = 0;
+    for (const chunk of [...chunks, last]) {
+      bytes.set(chunk, at);
+      at += chunk.length;
+    }
+    return bytes;
+  }
+
+  byte(byte: number): void {
+    this.#reserve(9); // Enough for any number that follows.
+    this.#buffer[this.#length++] = byte;
+  }
+
+  head(major: number, count: number): void {
+    if (count < 24) return this.byte(major | count);
+    const size = count < 2 ** 8 ? 0 : count < 2 ** 16 ? 1 : count < 2 ** 32 ? 2 : 3;
+    this.byte(major | (24 + size));
+    const at = this.#length;
+    if (size === 0) this.#view.setUint8(at, count);
+    else if (size === 1) this.#view.setUint16(at, count);
+    else if (size === 2) this.#view.setUint32(at, count);
+    else {
+      this.#view.setUint32(at, count / 2 ** 32);
+      this.#view.setUint32(at + 4, count >>> 0);
+    }
+    this.#length += 1 << size;
+  }
+
+  number(value: number): void {
+    if (Number.isSafeInteger(value) && !Object.is(value, -0)) {
+      return value < 0 ? this.head(MAJOR.negative, -1 - value) : this.head(MAJOR.unsigned, value);
+    }
+    this.byte(BYTE.double);
+    if (Number.isNaN(value)) this.#view.setBigUint64(this.#length, 0x7ff8n << 48n);
+    else this.#view.setFloat64(this.#length, value);
+    this.#length += 8;
+  }
+
+  string(text: string): void {
+    if (text.length < 24 && this.#shortAscii(text)) return;
+    if (!text.isWellFormed()) {
+      this.head(MAJOR.tag, TAG.utf16);
+      return this.bytes(Buffer.from(text, 'utf16le'));
+    }
+    const size = Buffer.byteLength(text);
+    if (size > CHUNK / 2) return this.bytes(Buffer.from(text), MAJOR.text);
+    this.head(MAJOR.text, size);
+    this.#reserve(size);
+    this.#length += this.#buffer.write(text, this.#length);
+  }
+
+  bytes(bytes: Uint8Array, major: number = MAJOR.bytes): void {
+    this.head(major, bytes.length);
+    for (let at = 0; at < bytes.length; at += CHUNK / 2) {
+      const part = bytes.length > CHUNK / 2 ? bytes.subarray(at, at + CHUNK / 2) : bytes;
+      this.#reserve(part.length);
+      this.#buffer.set(part, this.#length);
+      this.#length += part.length;
+    }
+  }
+
+  value(value: unknown, depth: number): void {
+    if (typeof value === 'number') return this.number(value);
+    if (typeof value === 'string') return this.string(value);
+    if (typeof value === 'boolean') return this.byte(value ? BYTE.true : BYTE.false);
+    if (typeof value === 'bigint') return this.#bigint(value);
+    if (value === null) return this.byte(BYTE.null);
+    if (value === undefined) return this.byte(BYTE.undefined);
+    if (depth > MAX_NESTING) throw malformed('it is nested too deeply');
+
+    const kind = kindOf(value);
+    if (kind === 'Object' || (kind === 'tensor' && MARK in (value as object))) {
+      const keys = Object.keys(value);
+      this.head(MAJOR.map, keys.length);
+      for (const key of keys) this.#entry(key, (value as PlainObject)[key], depth);
+    } else if (kind === 'Array') {
+      this.#items(value as unknown[], depth);
+    } else if (kind === 'Set') {
+      this.head(MAJOR.tag, TAG.Set);
+      this.#items([...(value as Set<unknown>)], depth);
+    } else if (kind === 'Map') {
+      this.head(MAJOR.tag, TAG.Map);
+      this.head(MAJOR.map, (value as Map<unknown, unknown>).size);
+      for (const [key, item] of value as Map<unknown, unknown>) this.#entry(key, item, depth);
+    } else if (kind === 'Date') {
+      this.head(MAJOR.tag, TAG.Date);
+      this.number((value as Date).getTime());
+    } else if (isBinary(kind)) {
+      if (kind !== 'Buffer') this.head(MAJOR.tag, BINARY_TAGS[kind]);
+      this.bytes(bytesOf(value as Binary));
+    } else if (isBufferRecord(value)) {
+      this.bytes(value.data);
+    } else {
+      throw malformed(`it holds ${describe(value)}`);
+    }
+  }
+
+  #items(items: readonly unknown[], depth: number): void {
+    this.head(MAJOR.array, items.length);
+    for (let i = 0; i < items.length; i++) this.value(items[i], depth + 1);
+  }
+
+  #entry(key: unknown, value: unknown, depth: number): void {
+    this.value(key, depth + 1);
+    this.value(value, depth + 1);
+  }
+
+  #bigint(value: bigint): void {
+    this.head(MAJOR.tag, value < 0n ? TAG.negativeBigint : TAG.bigint);
+    const hex = (value < 0n ? -1n - value : value).toString(16);
+    this.bytes(Buffer.from(hex.length % 2 === 0 ? hex : `0${hex}`, 'hex'));
+  }
+
+  /** A fast path for keys, which saves three native calls. Returns whether it wrote the text. */
+  #shortAscii(text: string): boolean {
+    this.#reserve(24);
+    const buffer = this.#buffer;
+    let at = this.#length;
+    buffer[at++] = MAJOR.text | text.length;
+    for (let i = 0; i < text.length; i++) {
+      const code = text.charCodeAt(i);
+      if (code > 0x7f) return false;
+      buffer[at++] = code;
+    }
+    this.#length = at;
+    return true;
+  }
+
+  #reserve(size: number): void {
+    if (this.#length + size <= CHUNK) return;
+    const hashed = this.#hash.update(this.#view, this.#length);
+    this.#chunks?.push(new Uint8Array(this.#buffer.subarray(0, hashed)));
+    this.#buffer.copyWithin(0, hashed, this.#length);
+    this.#length -= hashed;
+  }
+}

@@ -1,0 +1,92 @@
+import { describe, type DogearError } from '../errors.js';
+import { copyBinary, type Binary } from './bytes.js';
+import { isContainer, isObject, kindOf, MARK, setOwn } from './kind.js';
+import type { ContainerKind, Kind, PlainObject } from './kind.js';
+import type { Key, Trail } from './path.js';
+import { copyTensor, type Tensor } from './tensor.js';
+
+export type Copy = (value: unknown, trail: Trail) => unknown;
+
+/** A Buffer as a delta holds it, since `structuredClone` would turn it into a Uint8Array. */
+export interface BufferRecord {
+  $dogear: 'buffer';
+  data: Uint8Array;
+}
+
+export function isBufferRecord(value: unknown): value is BufferRecord {
+  const record = value as BufferRecord | undefined;
+  return record?.[MARK] === 'buffer' && kindOf(record.data) === 'Uint8Array';
+}
+
+/** Makes a deep copy function, given how to copy the values that hold no others. */
+export function copier(copyAtom: (value: unknown, kind: Kind, trail: Trail) => unknown): Copy {
+  const copyChild = (value: unknown, key: Key, trail: Trail): unknown => {
+    if (typeof value === 'number' || typeof value === 'string') return value;
+    return deepCopy(value, trail.at(key));
+  };
+  const deepCopy: Copy = (value, trail) => {
+    const kind = kindOf(value);
+    if (kind === 'scalar') return value;
+    if (!isContainer(kind)) return copyAtom(value, kind, trail);
+    return mapChildren(value as object, kind, trail, copyChild);
+  };
+  return deepCopy;
+}
+
+/** A new container like the given one, with each child passed through `map`. */
+export function mapChildren(
+  container: object,
+  kind: ContainerKind,
+  trail: Trail,
+  map: (child: unknown, key: Key, trail: Trail) => unknown,
+): object {
+  trail.enter(container);
+  let result: object;
+  if (kind === 'Object') {
+    const object: PlainObject = (result = {});
+    for (const key of Object.keys(container)) {
+      setOwn(object, key, map((container as PlainObject)[key], key, trail));
+    }
+  } else if (kind === 'Map') {
+    const entries = [...(container as Map<unknown, unknown>)];
+    result = new Map(entries.map(([k, v], i) => [map(k, i, trail), map(v, i, trail)]));
+  } else {
+    const items = [...(container as Iterable<unknown>)].map((item, i) => map(item, i, trail));
+    result = kind === 'Set' ? new Set(items) : items;
+  }
+  trail.leave();
+  return result;
+}
+
+export function copyAtom(value: unknown, kind: Kind, trail: Trail): unknown {
+  if (kind === 'unsupported') throw unsupported(value, trail);
+  if (kind === 'tensor') return copyTensor(value as Tensor, trail);
+  if (kind === 'Date') return new Date((value as Date).getTime());
+  return copyBinary(value as Binary, kind as 'Buffer');
+}
+
+/** Copies a value, with its tensors as host records. */
+export const copy = copier(copyAtom);
+
+export const copyIntoDelta = copier((value, kind, trail) => {
+  if (kind !== 'Buffer') return copyAtom(value, kind, trail);
+  return { [MARK]: 'buffer', data: new Uint8Array(value as Buffer) };
+});
+
+export const copyFromDelta = copier((value, kind, trail) =>
+  isBufferRecord(value) ? copyBinary(value.data, 'Buffer') : copyAtom(value, kind, trail),
+);
+
+/** Throws if a state could not hold the value. It reads no tensor. */
+export const check: (value: unknown, trail: Trail) => void = copier((value, kind, trail) => {
+  if (kind === 'unsupported') throw unsupported(value, trail);
+});
+
+function unsupported(value: unknown, trail: Trail): DogearError {
+  const problem =
+    isObject(value) && Object.hasOwn(value, MARK)
+      ? `has the key "${MARK}", which is reserved. Rename it.`
+      : `is ${describe(value)}, which a state cannot hold. Convert it to scalars, plain objects, ` +
+        'arrays, Maps, Sets, Dates, binary data or tensors.';
+  return trail.error('UNSUPPORTED_VALUE', problem);
+}

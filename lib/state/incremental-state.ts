@@ -1,0 +1,50 @@
+import type { Draft } from 'immer';
+import type { Delta } from './delta.js';
+import { Tracker } from './tracker.js';
+
+/**
+ * Tracks a state, and makes or follows the deltas between its versions. It shares nothing that can
+ * change with its caller, and a call that throws leaves it as it was.
+ */
+export class IncrementalState<T = unknown> {
+  readonly #tracker: Tracker;
+
+  /** Trackers built from equal states can exchange deltas. The default state is `undefined`. */
+  constructor(initial?: T) {
+    this.#tracker = new Tracker(initial);
+  }
+
+  /** Returns what changed since the last state, which `next` then replaces. */
+  generateDelta(next: T): Delta {
+    return this.#tracker.generateDelta(next, null);
+  }
+
+  /** Changes the state by an immer recipe. Objects and lists that it leaves alone are not scanned. */
+  update(recipe: (draft: Draft<T>) => void): Delta {
+    return this.#tracker.update(recipe);
+  }
+
+  /** The whole state as a delta. Any tracker accepts it, and can then follow this one. */
+  snapshot(): Delta {
+    return this.#tracker.snapshot(null);
+  }
+
+  /** Takes the sender's next delta or a snapshot, and refuses any other. */
+  applyDelta(delta: Delta): void {
+    this.#tracker.applyDelta(delta);
+  }
+
+  /** A fresh copy that the caller owns. */
+  getState(): T {
+    return this.#tracker.getState() as T;
+  }
+
+  /** Frees what the tracker holds beside its state. It can still be used afterwards. */
+  dispose(): void {
+    this.#tracker.dispose();
+  }
+
+  [Symbol.dispose](): void {
+    this.dispose();
+  }
+}

@@ -1,0 +1,10 @@
+export { DogearError } from '../errors.js';
+export { decodeDelta } from './codec/decode.js';
+export { encodeDelta } from './codec/encode.js';
+export type { Change, Delta } from './delta.js';
+export { flatten, unflatten } from './flatten.js';
+export { IncrementalState } from './incremental-state.js';
+export { PathMap } from './path-map.js';
+export type { Path } from './path.js';
+export type { HostTensor } from './tensor.js';
+export { IncrementalWorkerState, type WorkerState } from './worker-state.js';

@@ -1,0 +1,81 @@
+/** The one key that a state may not use. It marks the plain records that stand for other values. */
+export const MARK = '$dogear';
+
+export const BINARY_KINDS = [
+  'ArrayBuffer',
+  'Buffer',
+  'Uint8Array',
+  'Uint8ClampedArray',
+  'Uint16Array',
+  'Uint32Array',
+  'BigUint64Array',
+  'Int8Array',
+  'Int16Array',
+  'Int32Array',
+  'BigInt64Array',
+  'Float16Array',
+  'Float32Array',
+  'Float64Array',
+] as const;
+
+export type BinaryKind = (typeof BINARY_KINDS)[number];
+export type ContainerKind = 'Object' | 'Array' | 'Map' | 'Set';
+export type Kind = 'scalar' | ContainerKind | BinaryKind | 'Date' | 'tensor' | 'unsupported';
+export type PlainObject = Record<string, unknown>;
+
+const CLASSES: readonly Kind[] = ['Object', 'Array', 'Map', 'Set', 'Date', ...BINARY_KINDS];
+const BY_PROTOTYPE = new Map<unknown, Kind>(
+  CLASSES.map((name) => [Reflect.get(globalThis, name)?.prototype, name]),
+).set(null, 'Object');
+const BINARY = new Set<Kind>(BINARY_KINDS);
+
+export function kindOf(value: unknown): Kind {
+  if (!isObject(value)) {
+    return typeof value === 'function' || typeof value === 'symbol' ? 'unsupported' : 'scalar';
+  }
+  const prototype = Object.getPrototypeOf(value);
+  const kind =
+    prototype === Object.prototype ? 'Object' : (BY_PROTOTYPE.get(prototype) ?? guessKind(value));
+  if (kind !== 'Object' || !(MARK in value)) return kind;
+  return value[MARK] === 'tensor' ? 'tensor' : 'unsupported';
+}
+
+/** Recognises tfjs tensors, and built-in values from another realm, as under Jest or `node:vm`. */
+function guessKind(value: object): Kind {
+  if ('dataId' in value && 'dataSync' in value && 'shape' in value) return 'tensor';
+  const { constructor } = Object.getPrototypeOf(value);
+  const tag = Object.prototype.toString.call(value).slice('[object '.length, -1) as Kind;
+  const builtIn =
+    constructor?.name === tag && constructor.prototype === Object.getPrototypeOf(value);
+  return builtIn && CLASSES.includes(tag) ? tag : 'unsupported';
+}
+
+export function isObject(value: unknown): value is object {
+  return typeof value === 'object' && value !== null;
+}
+
+export function isBinary(kind: Kind): kind is BinaryKind {
+  return BINARY.has(kind);
+}
+
+export function isContainer(kind: Kind): kind is ContainerKind {
+  return kind === 'Object' || kind === 'Array' || kind === 'Map' || kind === 'Set';
+}
+
+/** The values inside a container, a Map's keys among them. */
+export function childrenOf(container: unknown, kind: ContainerKind): Iterable<unknown> {
+  if (kind === 'Object') return Object.values(container as PlainObject);
+  return kind === 'Map' ? keysAndValues(container as Map<unknown, unknown>) : (container as []);
+}
+
+function* keysAndValues(map: Map<unknown, unknown>): Iterable<unknown> {
+  for (const entry of map) yield* entry;
+}
+
+/** Assigns a key, even `__proto__`, where plain assignment would change the prototype. */
+export function setOwn(object: PlainObject, key: string, value: unknown): void {
+  if (key !== '__proto__') object[key] = value;
+  else Object.defineProperty(object, key, { ...ORDINARY, value });
+}
+
+const ORDINARY = { writable: true, enumerable: true, configurable: true };

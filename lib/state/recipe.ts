@@ -1,0 +1,50 @@
+import { enableMapSet, Immer, isDraft } from 'immer';
+import { describe, DogearError } from '../errors.js';
+import { copy } from './copy.js';
+import { childOf, frozenCopy, FrozenParts, type Frozen } from './frozen.js';
+import { isContainer, kindOf, setOwn, type PlainObject } from './kind.js';
+import { Trail } from './path.js';
+import { keepSignOfZero } from './signed-zero.js';
+import { Branch, type Node } from './trie.js';
+
+export type Recipe = (draft: never) => unknown;
+
+// With autoFreeze, immer would freeze the caller's objects when a recipe puts them in the state.
+const immer = new Immer({ autoFreeze: false });
+
+/** Runs a recipe on the current state, and returns the next one, frozen as far as can be. */
+export function runRecipe(recipe: Recipe, baseline: Node, frozen: Frozen): unknown {
+  if (typeof recipe !== 'function') refuse(`be a function; found ${describe(recipe)}`);
+  enableMapSet();
+  const state = lend(baseline, frozen);
+  let returned: unknown;
+  const next = immer.produce({ state }, (draft) => {
+    returned = recipe(keepSignOfZero(draft).state as never);
+    if (isDraft(returned)) returned = undefined;
+  });
+  if (returned instanceof Promise) {
+    returned.catch(() => undefined); // It will fail on the revoked draft; the refusal says why.
+    refuse('be synchronous. Await what it needs before calling update');
+  }
+  const kind = kindOf(returned);
+  if (next.state === state && isContainer(kind) && kind === kindOf(state)) {
+    refuse('change its draft, not return a state. Pass a new state to generateDelta');
+  }
+  return frozenCopy(next.state, frozen, new Trail());
+}
+
+/**
+ * The state for a recipe to start from: frozen parts as they are, and copies of all else. immer
+ * does not guard typed arrays, Dates or tensors, so it must never see the baseline's own.
+ */
+function lend(node: Node, frozen: Frozen): unknown {
+  if (frozen !== undefined && !(frozen instanceof FrozenParts)) return frozen;
+  if (!(node instanceof Branch)) return copy(node, new Trail());
+  const object: PlainObject = {};
+  for (const key of node.liveKeys()) setOwn(object, key, lend(node.get(key), childOf(frozen, key)));
+  return object;
+}
+
+function refuse(rule: string): never {
+  throw new DogearError('INVALID_ARGUMENT', `A recipe must ${rule}.`);
+}

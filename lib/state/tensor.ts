@@ -1,0 +1,102 @@
+import { describe } from '../errors.js';
+import { copyBinary } from './bytes.js';
+import { kindOf, MARK } from './kind.js';
+import { Trail } from './path.js';
+
+/** A tensor as plain data. Passed to a tracker, it counts as the tensor that it came from. */
+export interface HostTensor {
+  $dogear: 'tensor';
+  dtype: 'float32' | 'int32' | 'bool' | 'complex64' | 'string';
+  shape: number[];
+  /** In row-major order. `complex64` alternates real and imaginary parts; strings are bytes. */
+  data: Float32Array | Int32Array | Uint8Array | Uint8Array[];
+}
+
+/** What we use of a `tf.Tensor`. */
+export interface LiveTensor extends Pick<HostTensor, 'dtype' | 'shape'> {
+  isDisposed: boolean;
+  dataSync(): HostTensor['data'];
+}
+
+export type Tensor = HostTensor | LiveTensor;
+
+const DATA_KINDS = {
+  float32: 'Float32Array',
+  int32: 'Int32Array',
+  bool: 'Uint8Array',
+  complex64: 'Float32Array',
+  string: 'Array',
+} as const;
+
+/** The length of `data` in a tensor of this dtype and shape. */
+export function dataLength(dtype: HostTensor['dtype'], shape: readonly number[]): number {
+  return shape.reduce((product, size) => product * size, dtype === 'complex64' ? 2 : 1);
+}
+
+/** The values of a tensor, checked against its dtype and shape. They may be its own memory. */
+export function readTensor(tensor: Tensor, trail = new Trail()): HostTensor['data'] {
+  const data = MARK in tensor ? tensor.data : download(tensor, trail);
+  const fault = findFault(tensor, data);
+  if (fault) throw trail.error('UNSUPPORTED_VALUE', `is a tensor with ${fault}.`);
+  return data;
+}
+
+/** As `readTensor`, for callers with no path to report. The copy that follows reports the fault. */
+export function tryReadTensor(tensor: Tensor): HostTensor['data'] | undefined {
+  try {
+    return readTensor(tensor);
+  } catch {
+    return undefined;
+  }
+}
+
+export function copyTensor(tensor: Tensor, trail: Trail): HostTensor {
+  const data = readTensor(tensor, trail);
+  const copy = Array.isArray(data)
+    ? data.map((text) => new Uint8Array(text))
+    : (copyBinary(data, DATA_KINDS[tensor.dtype] as 'Uint8Array') as Uint8Array);
+  return { [MARK]: 'tensor', dtype: tensor.dtype, shape: [...tensor.shape], data: copy };
+}
+
+function download(tensor: LiveTensor, trail: Trail): HostTensor['data'] {
+  if (tensor.isDisposed) {
+    const advice = 'Keep it alive with tf.keep(), or take it out of the state.';
+    throw trail.error('UNREADABLE_TENSOR', `is a disposed tensor. ${advice}`);
+  }
+  let data;
+  try {
+    // Told that it reads strings, dataSync() decodes them, and loses bytes that are not UTF-8.
+    const raw = tensor.dtype === 'string' && Object.create(tensor, { dtype: { value: 'bytes' } });
+    data = ((raw || tensor) as LiveTensor).dataSync();
+  } catch (cause) {
+    const advice = 'Use the "tensorflow" or "cpu" backend, or store `await tensor.data()`.';
+    const problem = `is a tensor that its backend could not read synchronously. ${advice}`;
+    throw trail.error('UNREADABLE_TENSOR', problem, cause);
+  }
+  // A widening cast on the cpu backend changes the dtype and keeps the narrower array.
+  const found = kindOf(data);
+  const widened = found === 'Uint8Array' || found === 'Int32Array';
+  if (widened && tensor.dtype === 'float32') return new Float32Array(data as Int32Array);
+  if (found === 'Uint8Array' && tensor.dtype === 'int32') return new Int32Array(data as Uint8Array);
+  return data;
+}
+
+function findFault(tensor: Tensor, data: HostTensor['data']): string | undefined {
+  const { dtype, shape } = tensor;
+  if (MARK in tensor && Object.keys(tensor).length !== 4) {
+    return `other keys than ${MARK}, dtype, shape and data`;
+  }
+  if (typeof dtype !== 'string' || !Object.hasOwn(DATA_KINDS, dtype)) {
+    return `${describe(dtype)} as its dtype, where tfjs has ${Object.keys(DATA_KINDS).join(', ')}`;
+  }
+  if (!Array.isArray(shape) || [...shape].some((size) => !Number.isInteger(size) || size < 0)) {
+    return 'a shape that is not a list of sizes';
+  }
+  const isBytes = (value: unknown): boolean => ['Uint8Array', 'Buffer'].includes(kindOf(value));
+  if (kindOf(data) !== DATA_KINDS[dtype] || (Array.isArray(data) && ![...data].every(isBytes))) {
+    const expected = dtype === 'string' ? 'Uint8Array[]' : DATA_KINDS[dtype];
+    return `${describe(data)} as its data, where ${dtype} needs ${expected}`;
+  }
+  const length = dataLength(dtype, shape);
+  if (data.length !== length) return `${data.length} values, where its shape needs ${length}`;
+}

@@ -1,0 +1,101 @@
+import { DogearError } from '../errors.js';
+import { applyChanges } from './apply/state.js';
+import { checkDelta, hashDelta } from './codec/encode.js';
+import { copy, copyIntoDelta, type Copy } from './copy.js';
+import type { Delta, WorkerId } from './delta.js';
+import { diffState } from './diff/state.js';
+import { fromTrie, toTrie } from './flatten.js';
+import type { Frozen } from './frozen.js';
+import { PathMap } from './path-map.js';
+import { Trail } from './path.js';
+import { runRecipe, type Recipe } from './recipe.js';
+import { ABSENT } from './trie.js';
+
+/** A private flat copy of a state, and its place in a history of deltas. */
+export class Tracker {
+  #baseline: PathMap;
+  /** The parts of the last state that are frozen, and so still equal the baseline. */
+  #frozen: Frozen;
+  /** The hash of the first state, and from then on of the last delta. */
+  #base = 0;
+  #sequence = 0;
+
+  constructor(initial: unknown) {
+    this.#baseline = PathMap.of(toTrie(copy(initial, new Trail())));
+    const changes = this.#setEachLeaf((leaf) => leaf);
+    this.#base = this.#seal(changes, true, null).hash;
+  }
+
+  generateDelta(next: unknown, workerId: WorkerId | null): Delta {
+    const { changes, frozen } = diffState(this.#baseline.root, next, this.#frozen);
+    const delta = this.#seal(changes, false, workerId);
+    // The sender follows its own deltas as a receiver does, so the two cannot drift apart.
+    this.#follow(delta);
+    this.#frozen = frozen;
+    return delta;
+  }
+
+  update(recipe: Recipe): Delta {
+    return this.generateDelta(runRecipe(recipe, this.#baseline.root, this.#frozen), null);
+  }
+
+  snapshot(workerId: WorkerId | null): Delta {
+    return this.#seal(this.#setEachLeaf(copyIntoDelta), true, workerId);
+  }
+
+  /** `accept` may refuse a delta that is sound in itself, by throwing. */
+  applyDelta(delta: Delta, accept?: (delta: Delta) => void): void {
+    checkDelta(delta);
+    accept?.(delta);
+    if (!delta.snapshot) this.#checkBase(delta);
+    this.#follow(delta);
+    this.#frozen = undefined;
+  }
+
+  getState(): unknown {
+    return fromTrie(this.#baseline.root, new Trail(), copy);
+  }
+
+  dispose(): void {
+    this.#frozen = undefined;
+  }
+
+  #follow({ changes, snapshot, base, hash, sequence }: Delta): void {
+    this.#baseline.root = applyChanges(snapshot ? ABSENT : this.#baseline.root, changes);
+    this.#base = snapshot ? base : hash;
+    this.#sequence = snapshot ? sequence : sequence + 1;
+  }
+
+  #setEachLeaf(copyLeaf: Copy): Delta['changes'] {
+    const trail = new Trail();
+    return Array.from(this.#baseline, ([path, leaf]) => [
+      path,
+      { op: 'set', value: copyLeaf(leaf, trail) },
+    ]);
+  }
+
+  #seal(changes: Delta['changes'], snapshot: boolean, workerId: WorkerId | null): Delta {
+    const delta = {
+      changes,
+      base: this.#base,
+      sequence: this.#sequence,
+      snapshot,
+      workerId,
+      hash: 0,
+    };
+    delta.hash = hashDelta(delta);
+    return delta;
+  }
+
+  #checkBase({ base, sequence }: Delta): void {
+    if (base === this.#base && sequence === this.#sequence) return;
+    const found =
+      sequence === this.#sequence
+        ? 'one from another history: the two trackers started from different states, or diverged'
+        : `delta ${sequence + 1}: ` +
+          (sequence > this.#sequence ? 'one was lost or is late' : 'it is repeated or late');
+    const advice = "Apply each delta once and in order, or catch up with the sender's snapshot().";
+    const message = `Expected delta ${this.#sequence + 1}, found ${found}. ${advice}`;
+    throw new DogearError('WRONG_BASE', message);
+  }
+}
