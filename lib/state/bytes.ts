@@ -4,10 +4,16 @@ import type { BinaryKind } from './kind.js';
 export type Binary = ArrayBuffer | NodeJS.TypedArray;
 
 /** The bytes of a typed array or ArrayBuffer, not copied. */
-export function bytesOf(value: Binary): Buffer {
-  if (value.byteLength === 0) return Buffer.alloc(0); // A detached buffer allows no view.
-  if (!ArrayBuffer.isView(value)) return Buffer.from(value);
-  return Buffer.from(value.buffer, value.byteOffset, value.byteLength);
+export function bytesOf(value: Binary): Uint8Array {
+  if (value.byteLength === 0) return new Uint8Array(); // A detached buffer allows no view.
+  if (!ArrayBuffer.isView(value)) return new Uint8Array(value);
+  return new Uint8Array(value.buffer, value.byteOffset, value.byteLength);
+}
+
+/** The same as a Buffer, which is slower to make but can search and decode natively. */
+export function bufferOf(value: Binary): Buffer {
+  const bytes = bytesOf(value);
+  return Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
 }
 
 /** A copy that shares its memory with nothing, not even Node's pool of small buffers. */

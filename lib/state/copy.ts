@@ -33,7 +33,7 @@ export function copier(copyAtom: (value: unknown, kind: Kind, trail: Trail) => u
   return deepCopy;
 }
 
-/** A new container like the given one, with each child passed through `map`. */
+/** A new container like the given one, with each child passed through `map`. It may skip numbers. */
 export function mapChildren(
   container: object,
   kind: ContainerKind,
@@ -51,7 +51,10 @@ export function mapChildren(
     const entries = [...(container as Map<unknown, unknown>)];
     result = new Map(entries.map(([k, v], i) => [map(k, i, trail), map(v, i, trail)]));
   } else {
-    const items = [...(container as Iterable<unknown>)].map((item, i) => map(item, i, trail));
+    const items = [...(container as Iterable<unknown>)];
+    for (let i = 0; i < items.length; i++) {
+      if (typeof items[i] !== 'number') items[i] = map(items[i], i, trail);
+    }
     result = kind === 'Set' ? new Set(items) : items;
   }
   trail.leave();

@@ -1,5 +1,6 @@
 import { freeze } from 'immer';
 import { mapChildren } from './copy.js';
+import { skipItems } from './diff/scan.js';
 import { childrenOf, isContainer, isObject, kindOf } from './kind.js';
 import type { ContainerKind, PlainObject } from './kind.js';
 import type { Key, Trail } from './path.js';
@@ -12,7 +13,10 @@ export class FrozenParts extends Map<string, Frozen> {}
 export function childOf(frozen: Frozen, key: Key): Frozen {
   if (frozen === undefined) return undefined;
   if (frozen instanceof FrozenParts) return frozen.get(key as string);
-  const child = Object.hasOwn(frozen, key) ? (frozen as PlainObject)[key] : undefined;
+  const child =
+    typeof key === 'number' || Object.hasOwn(frozen, key)
+      ? (frozen as PlainObject)[key]
+      : undefined;
   return isObject(child) ? child : undefined;
 }
 
@@ -20,9 +24,8 @@ const deeplyFrozen = new WeakSet<object>();
 
 /** Whether nothing in a sound value can change. Dates, binary data and tensors always can. */
 export function isDeeplyFrozen(value: unknown): boolean {
-  if (!isObject(value)) return true;
+  if (!isObject(value) || deeplyFrozen.has(value)) return true;
   if (!Object.isFrozen(value)) return false;
-  if (deeplyFrozen.has(value)) return true;
   const kind = kindOf(value);
   if (!isContainer(kind) || !isLocked(value, kind)) return false;
   if (![...childrenOf(value, kind)].every(isDeeplyFrozen)) return false;
@@ -58,7 +61,8 @@ export function frozenCopy(value: unknown, previous: Frozen, trail: Trail): unkn
     const items = (copy = [...(value as unknown[])]);
     trail.enter(value);
     for (let i = 0; i < items.length; i++) {
-      if (items[i] !== old[i]) items[i] = copyChild(items[i], i);
+      i += skipItems(old, i, items, i, Math.min(old.length, items.length) - i);
+      if (i < items.length && items[i] !== old[i]) items[i] = copyChild(items[i], i);
     }
     trail.leave();
   } else {

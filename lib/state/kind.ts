@@ -34,6 +34,7 @@ export function kindOf(value: unknown): Kind {
     return typeof value === 'function' || typeof value === 'symbol' ? 'unsupported' : 'scalar';
   }
   const prototype = Object.getPrototypeOf(value);
+  if (prototype === Array.prototype) return 'Array';
   const kind =
     prototype === Object.prototype ? 'Object' : (BY_PROTOTYPE.get(prototype) ?? guessKind(value));
   if (kind !== 'Object' || !(MARK in value)) return kind;
@@ -62,14 +63,15 @@ export function isContainer(kind: Kind): kind is ContainerKind {
   return kind === 'Object' || kind === 'Array' || kind === 'Map' || kind === 'Set';
 }
 
-/** The values inside a container, a Map's keys among them. */
-export function childrenOf(container: unknown, kind: ContainerKind): Iterable<unknown> {
+/** The values inside a container, a Map's keys among them. It may stop after the first `most`. */
+export function childrenOf(container: unknown, kind: ContainerKind, most = Infinity): unknown[] {
+  if (kind === 'Array') return container as unknown[];
   if (kind === 'Object') return Object.values(container as PlainObject);
-  return kind === 'Map' ? keysAndValues(container as Map<unknown, unknown>) : (container as []);
-}
-
-function* keysAndValues(map: Map<unknown, unknown>): Iterable<unknown> {
-  for (const entry of map) yield* entry;
+  const children: unknown[] = [];
+  for (const entry of container as Iterable<[unknown, unknown]>) {
+    if ((kind === 'Map' ? children.push(...entry) : children.push(entry)) >= most) break;
+  }
+  return children;
 }
 
 /** Assigns a key, even `__proto__`, where plain assignment would change the prototype. */

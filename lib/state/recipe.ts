@@ -9,13 +9,14 @@ import { Branch, type Node } from './trie.js';
 
 export type Recipe = (draft: never) => unknown;
 
+enableMapSet();
 // With autoFreeze, immer would freeze the caller's objects when a recipe puts them in the state.
 const immer = new Immer({ autoFreeze: false });
 
 /** Runs a recipe on the current state, and returns the next one, frozen as far as can be. */
 export function runRecipe(recipe: Recipe, baseline: Node, frozen: Frozen): unknown {
   if (typeof recipe !== 'function') refuse(`be a function; found ${describe(recipe)}`);
-  enableMapSet();
+
   const state = lend(baseline, frozen);
   let returned: unknown;
   const next = immer.produce({ state }, (draft) => {

@@ -43,6 +43,7 @@ const methods: ProxyHandler<object> = {
       };
     }
     if (name === 'values') return () => Array.from(method.call(draft), keepSignOfZero).values();
+    if (name === 'entries') return () => Array.from(wrapper, (member) => [member, member]).values();
     if (name !== 'has' && name !== 'add' && name !== 'delete') return method;
     return (member: unknown) => method.call(wrapper, unwrap(member));
   },

@@ -1,6 +1,6 @@
 import { malformed, type Change, type Delta, type Piece } from '../delta.js';
 import { branchKeys } from '../flatten.js';
-import { kindOf, MARK } from '../kind.js';
+import { isObject, kindOf, MARK } from '../kind.js';
 import { sharedLength, Trail, type Path } from '../path.js';
 import { ABSENT, Branch, type Node } from '../trie.js';
 import { editLeaf } from './leaf.js';
@@ -42,13 +42,16 @@ class Plan {
   }
 
   #visitBranch(branch: Branch, depth: number): Node {
-    const seen = new Set<string>();
+    let first: string | undefined;
+    let others: Set<string> | undefined;
     let size = branch.size;
     while (this.path && this.#shared >= depth && this.path.length > depth) {
       const key = this.path[depth];
       if (key === MARK) throw malformed('it uses a reserved key', this.path);
-      if (seen.has(key)) throw malformed('it changes this path twice', this.path);
-      seen.add(key);
+      if (key === first || others?.has(key))
+        throw malformed('it changes this path twice', this.path);
+      if (first === undefined) first = key;
+      else (others ??= new Set()).add(key);
       const child = branch.get(key);
       const next = this.visit(child, depth + 1);
       if (!Object.is(next, child)) this.writes.push(() => branch.set(key, next));
@@ -62,6 +65,7 @@ class Plan {
   }
 
   #changeLeaf(leaf: Node, path: Path, change: Change): Node {
+    if (change.op === 'set' && !isObject(change.value)) return change.value;
     if (change.op !== 'set' && leaf === ABSENT) throw malformed('the state has no such leaf', path);
     if (change.op === 'tombstone') return ABSENT;
     const fits =

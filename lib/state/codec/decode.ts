@@ -1,6 +1,6 @@
 import { isUint8Array } from 'node:util/types';
 import { describe, DogearError } from '../../errors.js';
-import { bytesOf } from '../bytes.js';
+import { bufferOf } from '../bytes.js';
 import type { Change, Delta, Edit, Patch, Piece } from '../delta.js';
 import { MAX_DEPTH } from '../path.js';
 import { checkFields, isCount } from './encode.js';
@@ -44,7 +44,7 @@ function open(bytes: Uint8Array): Reader {
   if (bytes[0] !== MAGIC) throw damaged('These bytes do not start as a delta does');
   if (bytes.length > scratch.length) {
     const view = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
-    return new Reader(bytesOf(bytes), view, 2, end);
+    return new Reader(bufferOf(bytes), view, 2, end);
   }
   scratch.set(bytes);
   return new Reader(scratch, scratchView, 2, end);

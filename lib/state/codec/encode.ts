@@ -20,9 +20,9 @@ export function hashDelta(delta: Delta, keepBytes = false): number {
   writer.byte(MAGIC);
   writer.byte(VERSION);
   writer.head(MAJOR.array, 5);
-  writer.number(delta.base);
+  writer.double(delta.base);
   writer.number(delta.sequence);
-  writer.value(delta.snapshot, 0);
+  writer.byte(delta.snapshot ? BYTE.true : BYTE.false);
   writer.value(delta.workerId, 0);
   writeChanges(delta.changes);
   return writer.finishHash();
@@ -71,7 +71,9 @@ function writeChanges(changes: Delta['changes']): void {
 function pathOf(entry: unknown): Path {
   const path: unknown = Array.isArray(entry) && entry[0];
   if (Array.isArray(path) && path.length <= MAX_DEPTH) {
-    if (path.findIndex((key) => typeof key !== 'string') < 0) return path;
+    let length = 0;
+    while (length < path.length && typeof path[length] === 'string') length++;
+    if (length === path.length) return path;
   }
   throw malformed(`a change lacks a path of at most ${MAX_DEPTH} strings`);
 }

@@ -7,40 +7,40 @@ export const VERSION = 1;
 export const HASH_BYTES = 8;
 
 /** CBOR's major types, as they stand in the top three bits of an item's first byte. */
-export const MAJOR = {
-  unsigned: 0x00,
-  negative: 0x20,
-  bytes: 0x40,
-  text: 0x60,
-  array: 0x80,
-  map: 0xa0,
-  tag: 0xc0,
-  simple: 0xe0,
-} as const;
+export const enum MAJOR {
+  unsigned = 0x00,
+  negative = 0x20,
+  bytes = 0x40,
+  text = 0x60,
+  array = 0x80,
+  map = 0xa0,
+  tag = 0xc0,
+  simple = 0xe0,
+}
 
 /** Whole first bytes. */
-export const BYTE = {
-  branch: 0xbf,
-  tombstone: 0xe0,
-  false: 0xf4,
-  true: 0xf5,
-  null: 0xf6,
-  undefined: 0xf7,
-  double: 0xfb,
-  end: 0xff,
-} as const;
+export const enum BYTE {
+  branch = 0xbf,
+  tombstone = 0xe0,
+  false = 0xf4,
+  true = 0xf5,
+  null = 0xf6,
+  undefined = 0xf7,
+  double = 0xfb,
+  end = 0xff,
+}
 
 /** Tags below 53,000 are registered with IANA. The others are ours. */
-export const TAG = {
-  bigint: 2,
-  negativeBigint: 3,
-  Set: 258,
-  Map: 259,
-  patch: 53_248,
-  order: 53_249,
-  Date: 53_250,
-  utf16: 53_251,
-} as const;
+export const enum TAG {
+  bigint = 2,
+  negativeBigint = 3,
+  Set = 258,
+  Map = 259,
+  patch = 53_248,
+  order = 53_249,
+  Date = 53_250,
+  utf16 = 53_251,
+}
 
 /** A Buffer is a byte string with no tag. */
 export const BINARY_TAGS: Record<Exclude<BinaryKind, 'Buffer'>, number> = {

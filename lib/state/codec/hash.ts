@@ -13,9 +13,12 @@ export class Hash {
     let low = this.#low;
     let high = this.#high;
     for (let at = 0; at < end; at += 4) {
-      const word = view.getInt32(at, true);
-      low = round(low, word);
-      high = round(high, word);
+      let word = Math.imul(view.getInt32(at, true), 0xcc9e2d51 | 0);
+      word = Math.imul((word << 15) | (word >>> 17), 0x1b873593);
+      low ^= word;
+      low = (Math.imul((low << 13) | (low >>> 19), 5) + (0xe6546b64 | 0)) | 0;
+      high ^= word;
+      high = (Math.imul((high << 13) | (high >>> 19), 5) + (0xe6546b64 | 0)) | 0;
     }
     this.#low = low;
     this.#high = high;
@@ -23,26 +26,19 @@ export class Hash {
     return end;
   }
 
-  /** Takes the last bytes. The result has 53 bits, so that a number holds it. */
+  /** Takes the last bytes, which must have 4 more after them. The result has 53 bits. */
   finish(view: DataView, length: number): number {
     const end = this.update(view, length);
     if (end < length) {
-      let word = 0;
-      for (let at = length - 1; at >= end; at--) word = (word << 8) | view.getUint8(at);
-      this.#low = round(this.#low, word);
-      this.#high = round(this.#high, word);
-      this.#length += 4;
+      lastWord.setInt32(0, view.getInt32(end, true) & ((1 << (8 * (length - end))) - 1), true);
+      this.update(lastWord, 4);
     }
     const high = avalanche(this.#high ^ this.#length) >>> 11;
     return high * 2 ** 32 + (avalanche(this.#low ^ this.#length) >>> 0);
   }
 }
 
-function round(hash: number, word: number): number {
-  word = Math.imul(word, 0xcc9e2d51);
-  hash ^= Math.imul((word << 15) | (word >>> 17), 0x1b873593);
-  return (Math.imul((hash << 13) | (hash >>> 19), 5) + 0xe6546b64) | 0;
-}
+const lastWord = new DataView(new ArrayBuffer(4));
 
 function avalanche(hash: number): number {
   hash = Math.imul(hash ^ (hash >>> 16), 0x85ebca6b);

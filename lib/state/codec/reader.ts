@@ -94,7 +94,10 @@ export class Reader {
 
   items(depth: number): unknown[] {
     const items = [];
-    for (let left = this.head(MAJOR.array); left > 0; left--) items.push(this.value(depth + 1));
+    for (let left = this.head(MAJOR.array); left > 0; left--) {
+      const isCount = this.major() === MAJOR.unsigned; // Lists of tokens are spared the dispatch.
+      items.push(isCount ? this.head(MAJOR.unsigned) : this.value(depth + 1));
+    }
     return items;
   }
 

@@ -7,10 +7,12 @@ import { BINARY_TAGS, BYTE, HASH_BYTES, MAJOR, MAX_NESTING, TAG } from './format
 import { Hash } from './hash.js';
 
 const CHUNK = 64 * 1024;
+/** Room past the end of a chunk for one more number, and then the hash. */
+const SLACK = 32;
 
 /** Writes values as CBOR, and hashes what it writes. Each value has one encoding. */
 export class Writer {
-  readonly #buffer = Buffer.allocUnsafeSlow(CHUNK + 16);
+  readonly #buffer = Buffer.allocUnsafeSlow(CHUNK + SLACK);
   readonly #view = new DataView(this.#buffer.buffer);
   #length = 0;
   #hash = new Hash();
@@ -30,21 +32,22 @@ export class Writer {
   /** All that was written and then `hash`, in memory of their own. */
   finishBytes(hash: number): Uint8Array {
     this.#view.setFloat64(this.#length, hash);
-    const last = new Uint8Array(this.#buffer.buffer, 0, this.#length + HASH_BYTES);
+    const length = this.#length + HASH_BYTES;
     const chunks = this.#chunks ?? [];
     this.#chunks = undefined;
-    if (chunks.length === 0) return last.slice();
-    const bytes = new Uint8Array(chunks.reduce((sum, chunk) => sum + chunk.length, last.length));
+    const bytes = new Uint8Array(chunks.reduce((sum, chunk) => sum + chunk.length, length));
     let at = 0;
-    for (const chunk of [...chunks, last]) {
+    for (const chunk of chunks) {
       bytes.set(chunk, at);
       at += chunk.length;
     }
+    if (length > 64) this.#buffer.copy(bytes, at, 0, length);
+    else for (let i = 0; i < length; i++) bytes[at + i] = this.#buffer[i];
     return bytes;
   }
 
   byte(byte: number): void {
-    this.#reserve(9); // Enough for any number that follows.
+    if (this.#length > CHUNK) this.#drain();
     this.#buffer[this.#length++] = byte;
   }
 
@@ -64,9 +67,14 @@ export class Writer {
   }
 
   number(value: number): void {
+    if (value > 0 && value === (value | 0)) return this.head(MAJOR.unsigned, value | 0);
     if (Number.isSafeInteger(value) && !Object.is(value, -0)) {
       return value < 0 ? this.head(MAJOR.negative, -1 - value) : this.head(MAJOR.unsigned, value);
     }
+    this.double(value);
+  }
+
+  double(value: number): void {
     this.byte(BYTE.double);
     if (Number.isNaN(value)) this.#view.setBigUint64(this.#length, 0x7ff8n << 48n);
     else this.#view.setFloat64(this.#length, value);
@@ -74,16 +82,10 @@ export class Writer {
   }
 
   string(text: string): void {
-    if (text.length < 24 && this.#shortAscii(text)) return;
-    if (!text.isWellFormed()) {
-      this.head(MAJOR.tag, TAG.utf16);
-      return this.bytes(Buffer.from(text, 'utf16le'));
-    }
-    const size = Buffer.byteLength(text);
-    if (size > CHUNK / 2) return this.bytes(Buffer.from(text), MAJOR.text);
-    this.head(MAJOR.text, size);
-    this.#reserve(size);
-    this.#length += this.#buffer.write(text, this.#length);
+    if (text.length <= CHUNK / 4 && this.#ascii(text)) return;
+    if (text.isWellFormed()) return this.bytes(Buffer.from(text), MAJOR.text);
+    this.head(MAJOR.tag, TAG.utf16);
+    this.bytes(Buffer.from(text, 'utf16le'));
   }
 
   bytes(bytes: Uint8Array, major: number = MAJOR.bytes): void {
@@ -134,7 +136,11 @@ export class Writer {
 
   #items(items: readonly unknown[], depth: number): void {
     this.head(MAJOR.array, items.length);
-    for (let i = 0; i < items.length; i++) this.value(items[i], depth + 1);
+    for (let i = 0; i < items.length; i++) {
+      const item = items[i];
+      if (typeof item === 'number') this.number(item);
+      else this.value(item, depth + 1);
+    }
   }
 
   #entry(key: unknown, value: unknown, depth: number): void {
@@ -148,23 +154,30 @@ export class Writer {
     this.bytes(Buffer.from(hex.length % 2 === 0 ? hex : `0${hex}`, 'hex'));
   }
 
-  /** A fast path for keys, which saves three native calls. Returns whether it wrote the text. */
-  #shortAscii(text: string): boolean {
-    this.#reserve(24);
-    const buffer = this.#buffer;
-    let at = this.#length;
-    buffer[at++] = MAJOR.text | text.length;
-    for (let i = 0; i < text.length; i++) {
-      const code = text.charCodeAt(i);
-      if (code > 0x7f) return false;
-      buffer[at++] = code;
+  /** A fast path that needs one native call, or none for short text. Returns whether it applied. */
+  #ascii(text: string): boolean {
+    this.#reserve(3 * text.length + 9);
+    const start = this.#length;
+    this.head(MAJOR.text, text.length);
+    let isAscii = true;
+    if (text.length < 24) {
+      for (let i = 0; isAscii && i < text.length; i++) {
+        const code = text.charCodeAt(i);
+        this.#buffer[this.#length + i] = code;
+        isAscii = code < 0x80;
+      }
+    } else {
+      isAscii = this.#buffer.write(text, this.#length) === text.length;
     }
-    this.#length = at;
-    return true;
+    this.#length = isAscii ? this.#length + text.length : start;
+    return isAscii;
   }
 
   #reserve(size: number): void {
-    if (this.#length + size <= CHUNK) return;
+    if (this.#length + size > CHUNK) this.#drain();
+  }
+
+  #drain(): void {
     const hashed = this.#hash.update(this.#view, this.#length);
     this.#chunks?.push(new Uint8Array(this.#buffer.subarray(0, hashed)));
     this.#buffer.copyWithin(0, hashed, this.#length);

@@ -72,8 +72,9 @@ function guess(span: Span): Run | undefined {
  * costs as much as the gap is long, whatever mix of removals and insertions made it.
  */
 function search(span: Span): Run | undefined {
-  const old = new Scanner(span.before, span.from, span.fromEnd);
-  const fresh = new Scanner(span.after, span.to, span.toEnd);
+  // Strides with no common factor meet within 20 items, however the lists are shifted.
+  const old = new Scanner(span.before, span.from, span.fromEnd, 4);
+  const fresh = new Scanner(span.after, span.to, span.toEnd, 5);
   let run: Run | undefined;
   while (!run && !(old.ended && fresh.ended)) {
     if (old.step()) run = runAround(span, old.position, fresh.seen.get(old.hash));
@@ -93,7 +94,7 @@ function runAround(span: Span, from: number | undefined, to: number | undefined)
   return { from: from - back, to: to - back, count: back + count };
 }
 
-/** Rolls a hash over a list, and remembers where it saw some of the hashes. */
+/** Rolls a hash over a list, and remembers its value after each stride. */
 class Scanner {
   /** Each item is shifted out after 32 more. Repeats do not shift, since they say little. */
   hash = 0;
@@ -104,6 +105,7 @@ class Scanner {
     readonly items: readonly unknown[],
     public position: number,
     readonly end: number,
+    readonly stride: number,
   ) {}
 
   get ended(): boolean {
@@ -112,12 +114,14 @@ class Scanner {
 
   step(): boolean {
     if (this.ended) return false;
-    const item = fingerprint(this.items[this.position++]);
-    this.hash = ((item === this.#last ? this.hash : this.hash << 1) + item) | 0;
-    this.#last = item;
-    if (this.position % 8 === 0 && !this.seen.has(this.hash)) {
-      this.seen.set(this.hash, this.position);
+    const end = Math.min(this.position + this.stride, this.end);
+    for (let at = this.position; at < end; at++) {
+      const item = fingerprint(this.items[at]);
+      this.hash = ((item === this.#last ? this.hash : this.hash << 1) + item) | 0;
+      this.#last = item;
     }
+    this.position = end;
+    if (!this.seen.has(this.hash)) this.seen.set(this.hash, end);
     return true;
   }
 }

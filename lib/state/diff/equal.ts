@@ -3,7 +3,7 @@ import { bytesOf, copyBinary, type Binary } from '../bytes.js';
 import { isBinary, isObject, kindOf, type Kind, type PlainObject } from '../kind.js';
 import { tryReadTensor, type HostTensor, type Tensor } from '../tensor.js';
 
-type List = readonly unknown[];
+import { isSameRow, skipItems, skipNumbers, type List } from './scan.js';
 
 // The stock comparators ignore order, take 0 for -0, and are slow on Maps, Sets and bytes.
 const builtInsEqual = createCustomEqual({
@@ -27,7 +27,7 @@ const builtInsEqual = createCustomEqual({
  */
 export function equal(held: unknown, value: unknown): boolean {
   if (!isObject(held) || !isObject(value)) return Object.is(held, value);
-  if (held === value) return true;
+  if (held === value || isSameRow(held, value)) return true;
   const kind = kindOf(held);
   if (kind !== kindOf(value)) return false;
   // fast-equals tells objects apart by `constructor`, which in a plain object may be data.
@@ -45,21 +45,12 @@ export function equalRun(
   to: number,
   limit: number,
 ): number {
-  let count = typeof before[from] === 'number' ? numberRun(before, from, after, to, limit) : 0;
+  const skipSame = typeof before[from] === 'number' ? skipNumbers : skipItems;
+  let count = skipSame(before, from, after, to, limit);
   for (; count < limit; count++) {
     const held = before[from + count];
     const value = after[to + count];
-    if ((held !== value || held === 0) && !equal(held, value)) break;
-  }
-  return count;
-}
-
-/** A loop that sees only numbers is compiled for numbers, and runs several times as fast. */
-function numberRun(before: List, from: number, after: List, to: number, limit: number): number {
-  let count = 0;
-  for (; count < limit; count++) {
-    const held = before[from + count];
-    if (typeof held !== 'number' || !Object.is(held, after[to + count])) break;
+    if (!Object.is(held, value) && !equal(held, value)) break;
   }
   return count;
 }
@@ -85,7 +76,7 @@ function tensorsEqual(held: HostTensor, tensor: Tensor): boolean {
 
 function typedArraysEqual(held: NodeJS.TypedArray, value: NodeJS.TypedArray): boolean {
   if (held.length !== value.length) return false;
-  if (held.length > 128) return bytesEqual(held, value);
+  if (held.length > 192) return bytesEqual(held, value);
   // A short array is done before the native call would have started.
   for (let i = 0; i < held.length; i++) {
     if (held[i] !== value[i]) return Number.isNaN(held[i]) && bytesEqual(held, value);
@@ -95,7 +86,7 @@ function typedArraysEqual(held: NodeJS.TypedArray, value: NodeJS.TypedArray): bo
 }
 
 function bytesEqual(held: Binary, value: Binary): boolean {
-  return bytesOf(held).equals(bytesOf(value));
+  return Buffer.compare(bytesOf(held), bytesOf(value)) === 0;
 }
 
 /** The same contents in this realm's class, because fast-equals goes by class. */

@@ -11,32 +11,48 @@ const LONGEST_TENSOR = 4096;
 const double = new Float64Array(1);
 const halves = new Int32Array(double.buffer);
 let valuesLeft = 0;
+let glancing = false;
 
-/** 32 bits that equal values share. They only suggest where to compare, so clashes are harmless. */
-export function fingerprint(value: unknown): number {
-  valuesLeft = MOST_VALUES;
-  return add(1, value);
+/**
+ * 32 bits that equal values share. They only suggest where to compare, so clashes are harmless. A
+ * `glance` reads only a few characters and values, which is enough to choose among a few items.
+ */
+export function fingerprint(value: unknown, glance = false): number {
+  if (typeof value === 'number') return add(1, value);
+  valuesLeft = glance ? 4 : MOST_VALUES;
+  glancing = glance;
+  return addAny(1, value);
 }
 
+/** Small enough for V8 to inline, which makes lists of integers fast. */
 function add(hash: number, value: unknown): number {
+  return typeof value === 'number' && (value | 0) === value
+    ? mix(hash, value)
+    : addAny(hash, value);
+}
+
+function addAny(hash: number, value: unknown): number {
   if (typeof value === 'number') {
-    double[0] = value;
+    double[0] = Number.isNaN(value) ? 0 : value;
     return mix(mix(hash, halves[0]), halves[1]);
   }
   if (typeof value === 'string') {
-    for (let i = 0; i < value.length; i++) hash = (Math.imul(hash, 31) + value.charCodeAt(i)) | 0;
+    if (!glancing && value.length > 48) return mix(hash, crc32(value));
+    const stride = glancing ? 1 + (value.length >> 2) : 1;
+    for (let i = value.length - 1; i >= 0; i -= stride) hash = mix(hash, value.charCodeAt(i));
     return mix(hash, value.length);
   }
   const kind = kindOf(value);
   if (kind === 'scalar') return add(hash, String(value));
   if (kind === 'Date') return add(hash, (value as Date).getTime());
   if (kind === 'tensor') return addTensor(hash, value as Tensor);
-  if (isBinary(kind)) return mix(hash, crc32(bytesOf(value as Binary)));
+  if (isBinary(kind))
+    return mix(hash, crc32(bytesOf(value as Binary).subarray(0, glancing ? 64 : undefined)));
   if (!isContainer(kind)) return hash;
-  for (const child of childrenOf(value, kind)) {
-    if (--valuesLeft < 0) break;
-    hash = add(hash, child);
-  }
+  const children = childrenOf(value, kind, valuesLeft);
+  const count = Math.min(children.length, valuesLeft);
+  valuesLeft -= count;
+  for (let i = 0; i < count; i++) hash = add(hash, children[i]);
   return mix(hash, 1);
 }
 

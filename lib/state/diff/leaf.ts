@@ -1,21 +1,20 @@
-import { bytesOf, type Binary } from '../bytes.js';
+import { bufferOf, type Binary } from '../bytes.js';
 import { copyIntoDelta } from '../copy.js';
 import type { Edit, Patch } from '../delta.js';
-import { isBinary, isContainer, isObject, kindOf, type Kind } from '../kind.js';
+import { isBinary, isContainer, isObject, kindOf, type Kind, type PlainObject } from '../kind.js';
 import type { Key, Trail } from '../path.js';
 import { dataLength, readTensor, type HostTensor, type Tensor } from '../tensor.js';
 import { alignBytes } from './align-bytes.js';
 import { equal, equalRun } from './equal.js';
 import { Matching } from './matching.js';
 import { toPieces, type Run } from './run.js';
+import type { List } from './scan.js';
 import { weigh, weighEdit } from './weigh.js';
 
 /** A value of up to this many bytes is sent whole. */
 const SMALL = 64;
 /** About the bytes that it takes to say that items moved. */
 const MOVE = 8;
-
-type List = readonly unknown[];
 
 /** The edit that turns `held` into `value`, or nothing if they are equal. */
 export function diffLeaf(held: unknown, value: unknown, trail: Trail): Edit | undefined {
@@ -30,9 +29,14 @@ function tryPatch(held: unknown, value: unknown, trail: Trail): Patch | 'equal' 
   if (!isObject(held) || !isObject(value)) return undefined;
   const kind = kindOf(value);
   if (kind !== kindOf(held)) return undefined;
+  if (kind === 'Object' && isAnotherRow(held, value)) return undefined;
   if (weigh(held, SMALL) <= SMALL) return equal(held, value) ? 'equal' : undefined;
   if (kind === 'tensor') return patchTensor(held as HostTensor, value as Tensor, trail);
-  if (isBinary(kind)) return patchBytes(held as Binary, value as Binary);
+  if (isBinary(kind)) {
+    const runs = alignBytes(bufferOf(held as Binary), bufferOf(value as Binary));
+    const kept = runs.reduce((sum, run) => sum + run.count, 0);
+    return kept > SMALL / 2 ? patchBytes(runs, held as Binary, value as Binary) : undefined;
+  }
   if (!isContainer(kind)) return undefined;
 
   trail.enter(value);
@@ -57,8 +61,28 @@ function patchItems(held: object, value: object, kind: Kind, trail: Trail): Patc
     });
   }
   return toPatch(matching.runs, edits, before.length, after.length, (start, end) =>
-    Array.from(after.slice(start, end), (item, i) => copyIntoDelta(item, trail.at(start + i))),
+    copyItems(after, start, end, trail),
   );
+}
+
+function copyItems(list: List, start: number, end: number, trail: Trail): unknown[] {
+  const items = list.slice(start, end);
+  for (let i = 0; i < items.length; i++) {
+    if (typeof items[i] !== 'number') items[i] = copyIntoDelta(items[i], trail.at(start + i));
+  }
+  return items;
+}
+
+/** A fast path for a row that was replaced: of its values, none that matters could be kept. */
+function isAnotherRow(held: object, value: object): boolean {
+  let kept = 0;
+  for (const key in value) {
+    const child = (value as PlainObject)[key];
+    if (isObject(child)) return false;
+    if (child === (held as PlainObject)[key]) kept += key.length + weigh(child);
+    if (kept > SMALL / 2) return false;
+  }
+  return !equal(held, value);
 }
 
 /** Entries are matched by key, so that one that both moved and changed is still only edited. */
@@ -84,11 +108,11 @@ function patchEntries(held: object, value: object, kind: Kind, trail: Trail): Pa
   });
 }
 
-function patchBytes(held: Binary, value: Binary): Patch | 'equal' {
-  const after = bytesOf(value);
+function patchBytes(runs: Run[], held: Binary, value: Binary): Patch | 'equal' {
+  const after = bufferOf(value);
   const take = (start: number, end: number): Uint8Array =>
     new Uint8Array(after.subarray(start, end));
-  return toPatch(alignBytes(bytesOf(held), after), [], held.byteLength, after.length, take);
+  return toPatch(runs, [], held.byteLength, after.length, take);
 }
 
 /** Patches the data. The tensor may gain or lose rows, whose number follows from the length. */
@@ -100,7 +124,10 @@ function patchTensor(held: HostTensor, tensor: Tensor, trail: Trail): Patch | 'e
     return equal(held, tensor) ? 'equal' : undefined;
   }
   const data = readTensor(tensor, trail);
-  if (!Array.isArray(data)) return patchBytes(held.data as Binary, data);
+  if (!Array.isArray(data)) {
+    const runs = alignBytes(bufferOf(held.data as Binary), bufferOf(data));
+    return patchBytes(runs, held.data as Binary, data);
+  }
   const texts = data.map((text) => new Uint8Array(text));
   const { runs } = new Matching(held.data as List, texts).findMoves(MOVE);
   return toPatch(runs, [], held.data.length, texts.length, (start, end) => texts.slice(start, end));

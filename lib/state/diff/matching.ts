@@ -1,25 +1,19 @@
+import { isObject } from '../kind.js';
 import { align } from './align.js';
 import { equal } from './equal.js';
-import { fingerprint } from './fingerprint.js';
+import { ItemIndex } from './item-index.js';
 import { addRun, type Run } from './run.js';
 import { weigh } from './weigh.js';
 
-/** Trying only this many old items for each new one keeps the time linear. */
-const MOST_CANDIDATES = 16;
-
-/** A stretch of new items that no run covers, between the runs on either side of it. */
-interface Gap {
-  start: number;
-  end: number;
-  left: Run | undefined;
-  right: Run | undefined;
-}
+const NOTHING = new Uint8Array();
 
 /** Says which old item each new item comes from. Each old item is used once at most. */
 export class Matching {
   /** Sorted by `to`. */
   runs: Run[];
-  #taken: Uint8Array | undefined;
+  #filled: Run[] = [];
+  /** A flag for each old item, made when it is first needed. */
+  #taken = NOTHING;
 
   constructor(
     readonly before: readonly unknown[],
@@ -30,93 +24,89 @@ export class Matching {
 
   /** Matches leftover items by content, where that saves at least `worth` bytes. */
   findMoves(worth: number): this {
-    let free: FreeItems | undefined;
-    return this.#fillGaps(({ end }, to) => {
-      free ??= new FreeItems(this.before, this.#takenItems());
-      for (const from of free.like(this.after[to])) {
-        let count = 0;
-        let saved = 0;
-        while (to + count < end && this.#canMove(from + count, to + count)) {
-          if (saved < worth) saved += weigh(this.after[to + count], worth);
-          count++;
-        }
-        if (count > 0) return saved < worth ? undefined : { from, to, count };
+    let index: ItemIndex | undefined;
+    return this.#fillGaps((start, end) => {
+      index ??= new ItemIndex(this.before, uncovered(this.runs, this.before.length));
+      for (let to = start, misses = 0; to < end;) {
+        const from = index.find(this.after[to], this.#taken);
+        const count = from === undefined ? 0 : this.#moveLength(from, to, end, worth);
+        if (count > 0) this.#take(from as number, to, count);
+        // Small items are worth moving only in runs, so a long stretch of new ones is sampled.
+        misses = count > 0 || weigh(this.after[to], worth) >= worth ? 0 : misses + 1;
+        to += count || 1 + (misses >> 3);
       }
     });
   }
 
-  /** Offers each leftover item the old one that stood in its place, for `accept` to edit. */
+  /** Offers each leftover object the old item that stood in its place, for `accept` to edit. */
   pair(accept: (from: number, to: number) => boolean): this {
-    return this.#fillGaps(({ start, end, left, right }, to) => {
-      const fromLeft = (left ? left.from + left.count : 0) + to - start;
-      const fromRight = right ? right.from - (end - to) : -1;
-      // A queue loses its head, so items before the first run count back from that run.
-      const [first, second] = left ? [fromLeft, fromRight] : [fromRight, fromLeft];
-      const from = this.#isFree(first) ? first : second;
-      return this.#isFree(from) && accept(from, to) ? { from, to, count: 1 } : undefined;
+    return this.#fillGaps((start, end, left, right) => {
+      const leftShift = left ? left.from - left.to : 0;
+      const rightShift = right ? right.from - right.to : leftShift;
+      // A queue loses its head, so the items before the first run count back from that run.
+      const [shift, otherShift] = left ? [leftShift, rightShift] : [rightShift, leftShift];
+      for (let to = start; to < end; to++) {
+        if (!isObject(this.after[to])) continue;
+        const from = to + (this.#isFree(to + shift) ? shift : otherShift);
+        if (this.#isFree(from) && accept(from, to)) this.#take(from, to, 1);
+      }
     });
   }
 
-  #fillGaps(match: (gap: Gap, to: number) => Run | undefined): this {
-    if (this.runs.reduce((sum, run) => sum + run.count, 0) === this.before.length) return this;
-    const runs: Run[] = [];
+  /** Calls `fill` for each stretch of new items that no run covers, with the runs around it. */
+  #fillGaps(fill: (start: number, end: number, left?: Run, right?: Run) => void): this {
+    const { runs, before, after } = this;
+    const covered = runs.reduce((sum, run) => sum + run.count, 0);
+    if (covered === before.length || covered === after.length) return this;
+    if (this.#taken === NOTHING) {
+      this.#taken = new Uint8Array(before.length);
+      for (const { from, count } of runs) this.#taken.fill(1, from, from + count);
+    }
+    this.#filled = [];
     let left: Run | undefined;
-    for (const right of [...this.runs, undefined]) {
+    for (const right of [...runs, undefined]) {
       const start = left ? left.to + left.count : 0;
-      const gap = { start, end: right ? right.to : this.after.length, left, right };
-      for (let to = start; to < gap.end;) {
-        const run = match(gap, to);
-        if (run) {
-          addRun(runs, run.from, to, run.count);
-          this.#takenItems().fill(1, run.from, run.from + run.count);
-        }
-        to += run ? run.count : 1;
-      }
-      if (right) addRun(runs, right.from, right.to, right.count);
+      const end = right ? right.to : after.length;
+      if (start < end) fill(start, end, left, right);
+      if (right) addRun(this.#filled, right.from, right.to, right.count);
       left = right;
     }
-    this.runs = runs;
+    this.runs = this.#filled;
     return this;
   }
 
-  #takenItems(): Uint8Array {
-    if (!this.#taken) {
-      this.#taken = new Uint8Array(this.before.length);
-      for (const { from, count } of this.runs) this.#taken.fill(1, from, from + count);
-    }
-    return this.#taken;
+  /** How many items move along with one that matched: none, if they save too little. */
+  #moveLength(from: number, to: number, end: number, worth: number): number {
+    let count = 0;
+    let saved = 0;
+    do {
+      if (saved < worth) saved += weigh(this.after[to + count], worth);
+      count++;
+    } while (
+      to + count < end &&
+      this.#isFree(from + count) &&
+      equal(this.before[from + count], this.after[to + count])
+    );
+    return saved < worth ? 0 : count;
+  }
+
+  #take(from: number, to: number, count: number): void {
+    addRun(this.#filled, from, to, count);
+    this.#taken.fill(1, from, from + count);
   }
 
   #isFree(from: number): boolean {
-    return this.#takenItems()[from] === 0;
-  }
-
-  #canMove(from: number, to: number): boolean {
-    return this.#isFree(from) && equal(this.before[from], this.after[to]);
+    return this.#taken[from] === 0;
   }
 }
 
-/** The old items that are not taken, by fingerprint. */
-class FreeItems {
-  /** Each list is in descending order, so that the first free item is popped off its end. */
-  readonly #positions = new Map<number, number[]>();
-
-  constructor(
-    items: readonly unknown[],
-    readonly taken: Uint8Array,
-  ) {
-    const flags = Buffer.from(taken.buffer); // Searches natively.
-    for (let at = flags.lastIndexOf(0); at >= 0; at = at > 0 ? flags.lastIndexOf(0, at - 1) : -1) {
-      const key = fingerprint(items[at]);
-      const positions = this.#positions.get(key);
-      if (positions) positions.push(at);
-      else this.#positions.set(key, [at]);
-    }
+/** The old positions that lie between runs, which must be in order. */
+function uncovered(runs: readonly Run[], length: number): number[] {
+  const positions: number[] = [];
+  let at = 0;
+  for (const { from, count } of [...runs, { from: length, count: 0 }]) {
+    while (at < from) positions.push(at++);
+    at += count;
   }
-
-  like(item: unknown): number[] {
-    const positions = this.#positions.get(fingerprint(item)) ?? [];
-    while (this.taken[positions[positions.length - 1]] === 1) positions.pop();
-    return positions.slice(-MOST_CANDIDATES).reverse();
-  }
+  return positions;
 }

@@ -5,6 +5,7 @@ import { isObject, type PlainObject } from '../kind.js';
 import { Trail } from '../path.js';
 import { addTombstones } from '../tombstone.js';
 import { ABSENT, Branch, NARROW, type Node } from '../trie.js';
+import { isSame } from './scan.js';
 import { diffLeaf } from './leaf.js';
 import { addRun, toPieces, type Run } from './run.js';
 
@@ -27,54 +28,79 @@ class Walk {
 
   visit(node: Node, value: unknown, frozen: Frozen): Frozen {
     if (frozen !== undefined && value === frozen) return frozen;
-    const keys = branchKeys(value);
+    const suspects = findSuspects(node, value);
+    if (suspects === 0) return undefined;
+    const object = value as PlainObject;
+    const keys = suspects < 0 ? branchKeys(value) : undefined;
     let parts: Frozen;
-    if (keys.length > 0) {
-      if (!(node instanceof Branch)) addTombstones(this.changes, node, this.#trail.path);
-      const branch = node instanceof Branch ? node : NO_KEYS;
-      parts = this.#visitBranch(
-        branch,
-        value as PlainObject,
-        keys,
-        branch === node ? frozen : undefined,
-      );
-    } else if (node instanceof Branch) {
-      addTombstones(this.changes, node, this.#trail.path);
-      this.#add(diffLeaf(ABSENT, value, this.#trail));
-    } else {
+    if (!keys) {
+      parts = this.#visitSuspects(node as Branch, object, suspects, frozen);
+    } else if (node instanceof Branch === keys.length > 0) {
       // The frozen twin of a leaf is equal to it, and shares its unchanged items with `value`.
-      this.#add(diffLeaf(frozen ?? node, value, this.#trail));
+      if (keys.length === 0) this.#add(diffLeaf(frozen ?? node, value, this.#trail));
+      else parts = this.#visitKeys(node as Branch, object, keys, frozen);
+    } else {
+      if (node !== ABSENT) addTombstones(this.changes, node, this.#trail.path);
+      if (keys.length === 0) this.#add(diffLeaf(ABSENT, value, this.#trail));
+      else parts = this.#visitKeys(NO_KEYS, object, keys, undefined);
     }
     return isObject(value) && isDeeplyFrozen(value) ? value : parts;
   }
 
-  #visitBranch(branch: Branch, object: PlainObject, keys: string[], frozen: Frozen): Frozen {
+  #visitSuspects(branch: Branch, object: PlainObject, suspects: number, frozen: Frozen): Frozen {
+    let parts: FrozenParts | undefined;
+    this.#trail.enter(object);
+    for (let i = 0; suspects >> i > 0; i++) {
+      if (((suspects >> i) & 1) === 0) continue;
+      const key = branch.keys[i];
+      parts = this.#visitChild(branch.nodes[i], object[key], key, frozen, parts);
+    }
+    this.#trail.leave();
+    return parts;
+  }
+
+  #visitKeys(branch: Branch, object: PlainObject, keys: string[], frozen: Frozen): Frozen {
     let parts: FrozenParts | undefined;
     let kept = 0;
     let last = -1;
     let inOrder = true;
+    // In a loop of their own, the lookups in a large object wait for memory side by side.
+    const values = keys.map((key) => object[key]);
+
     this.#trail.enter(object);
     for (let i = 0; i < keys.length; i++) {
       const key = keys[i];
-      const value = object[key];
-      const isNext = branch.keys[last + 1] === key && branch.nodes[last + 1] !== ABSENT;
+      const isNext =
+        last + 1 < branch.keys.length &&
+        branch.keys[last + 1] === key &&
+        branch.nodes[last + 1] !== ABSENT;
       const index = isNext ? last + 1 : branch.indexOf(key);
-      const node = index < 0 ? ABSENT : branch.nodes[index];
       if (index >= 0) {
         // Applying a delta leaves the old keys in their order, and puts the new ones last.
         inOrder &&= index > last && kept === i;
         last = index;
         kept++;
-        if (isObject(value) ? holdsSameScalars(node, value) : Object.is(node, value)) continue;
       }
-      this.#trail.at(key);
-      const part = this.visit(node, value, index < 0 ? undefined : childOf(frozen, key));
-      if (part) (parts ??= new FrozenParts()).set(key, part);
+      const node = index < 0 ? ABSENT : branch.nodes[index];
+      if (findSuspects(node, values[i]) === 0) continue;
+      parts = this.#visitChild(node, values[i], key, frozen, parts);
     }
     const survivors = kept < branch.size ? this.#bury(branch, object) : undefined;
     this.#trail.leave();
     if (!inOrder) this.#add(reorder(survivors ?? branch.liveKeys(), keys));
     return parts;
+  }
+
+  #visitChild(
+    node: Node,
+    value: unknown,
+    key: string,
+    frozen: Frozen,
+    parts: FrozenParts | undefined,
+  ): FrozenParts | undefined {
+    this.#trail.at(key);
+    const part = this.visit(node, value, childOf(frozen, key));
+    return part ? (parts ?? new FrozenParts()).set(key, part) : parts;
   }
 
   /** Adds tombstones for the keys that `object` has lost, and returns the others. */
@@ -102,15 +128,21 @@ function reorder(survivors: string[], keys: string[]): Change {
   return { op: 'order', pieces: toPieces(runs, keys.length, () => []) };
 }
 
-/** A fast path for the commonest node, a small unchanged object of scalars. It allocates nothing. */
-function holdsSameScalars(node: Node, value: object): boolean {
-  if (!(node instanceof Branch) || node.keys.length > NARROW) return false;
-  if (Object.getPrototypeOf(value) !== Object.prototype) return false;
+/**
+ * A fast path for scalars, and for small objects that have kept their keys, which allocates nothing.
+ * It sets a bit for each key whose value needs a closer look, and gives -1 where it does not apply.
+ */
+function findSuspects(node: Node, value: unknown): number {
+  if (!isObject(value)) return Object.is(node, value) ? 0 : -1;
+  if (!(node instanceof Branch) || node.keys.length > NARROW) return -1;
+  if (value.constructor !== Object) return -1;
   const { keys, nodes } = node;
+  let suspects = 0;
   let index = 0;
   for (const key in value) {
-    const child = (value as PlainObject)[key];
-    if (key !== keys[index] || !Object.is(child, nodes[index++])) return false;
+    if (key !== keys[index]) return -1;
+    if (!isSame((value as PlainObject)[key], nodes[index])) suspects |= 1 << index;
+    index++;
   }
-  return index === keys.length;
+  return index === keys.length ? suspects : -1;
 }

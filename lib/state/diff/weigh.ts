@@ -7,15 +7,19 @@ import { dataLength, type Tensor } from '../tensor.js';
 export function weigh(value: unknown, limit = Infinity): number {
   if (typeof value === 'string') return 1 + value.length;
   if (typeof value === 'number') return (value | 0) !== value ? 9 : Math.abs(value) < 24 ? 1 : 3;
+  return weighAny(value, limit);
+}
+
+function weighAny(value: unknown, limit: number): number {
   const kind = kindOf(value);
   if (isBinary(kind)) return 4 + (value as Binary).byteLength;
   if (kind === 'tensor') return weighTensor(value as Tensor);
   if (!isContainer(kind)) return kind === 'Date' || typeof value === 'bigint' ? 10 : 1;
   let weight = 1;
   if (kind === 'Object') for (const key in value as PlainObject) weight += 1 + key.length;
-  for (const child of childrenOf(value, kind)) {
-    if (weight > limit) break;
-    weight += weigh(child, limit - weight);
+  const children = childrenOf(value, kind, limit);
+  for (let i = 0; i < children.length && weight <= limit; i++) {
+    weight += weigh(children[i], limit - weight);
   }
   return weight;
 }

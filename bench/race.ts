@@ -1,0 +1,49 @@
+/** The mean cost of one step. */
+export interface Cost {
+  micros: number;
+  bytes: number;
+}
+
+/** Runs steps for about the given time. */
+export type Entrant = (millis: number) => Cost | Promise<Cost>;
+
+/** Turns are short, since the speed of a shared machine drifts within a second. */
+const TURN_MILLIS = 30;
+const WARM_UP_MILLIS = 400;
+
+/** Gives the entrants turns, so that all meet the same load, and returns each one's median turn. */
+export async function race(
+  entrants: Record<string, Entrant>,
+  rounds: number,
+): Promise<Record<string, Cost>> {
+  const lanes = Object.entries(entrants).map(([name, run]) => ({ name, run, costs: [] as Cost[] }));
+  for (const { run } of lanes) await run(WARM_UP_MILLIS);
+  for (let round = 0; round < rounds; round++) {
+    for (const { run, costs } of lanes) {
+      // An entrant whose single step outlasts a turn sits out in proportion.
+      const turns = Math.ceil((costs[0]?.micros ?? 1) / 1000 / TURN_MILLIS);
+      if (round % turns === 0) costs.push(await run(TURN_MILLIS));
+    }
+  }
+  return Object.fromEntries(lanes.map(({ name, costs }) => [name, median(costs)]));
+}
+
+/** Times `work`, which returns the bytes it sent. `prepare` runs before each step, off the clock. */
+export function timed(prepare: () => void, work: () => number): Entrant {
+  return (millis) => {
+    const deadline = performance.now() + millis;
+    const total = { steps: 0, millis: 0, bytes: 0 };
+    for (let end = 0; end < deadline; total.steps++) {
+      prepare();
+      const start = performance.now();
+      total.bytes += work();
+      end = performance.now();
+      total.millis += end - start;
+    }
+    return { micros: (1000 * total.millis) / total.steps, bytes: total.bytes / total.steps };
+  };
+}
+
+function median(costs: Cost[]): Cost {
+  return costs.toSorted((a, b) => a.micros - b.micros)[costs.length >> 1];
+}
