@@ -38,7 +38,11 @@ export function drawChart(results: Result[]): string {
   return [
     `<svg xmlns="http://www.w3.org/2000/svg" width="640" height="${y + 26}" font-family="sans-serif" font-size="11">`,
     '<rect width="100%" height="100%" fill="white"/>',
-    text(LEFT, 20, 'Microseconds to diff, encode, decode and apply one step (log scale, shorter is faster)'),
+    text(
+      LEFT,
+      20,
+      'Microseconds to diff, encode, decode and apply one step (log scale, shorter is faster)',
+    ),
     ...legend,
     ...grid,
     ...marks,

@@ -24,13 +24,21 @@ const options = new Command('npm run bench --')
   .option('--python <command>', 'a Python that has torchdata, to race that too')
   .option('--chart <file>', 'where to draw the speeds as SVG')
   .parse()
-  .opts<{ parts: string[]; workloads: WorkloadName[]; rounds: number; python?: string; chart?: string }>();
+  .opts<{
+    parts: string[];
+    workloads: WorkloadName[];
+    rounds: number;
+    python?: string;
+    chart?: string;
+  }>();
 const { parts, workloads: names, rounds } = options;
 
 console.log(`Node ${process.version} on ${cpus().length} cores of ${cpus()[0].model}`);
 if (parts.includes('speed')) {
   const torchdata = options.python ? await startTorchdata(options.python) : undefined;
-  console.log(torchdata ? `torchdata ${torchdata.version}` : 'No torchdata: name one with --python');
+  console.log(
+    torchdata ? `torchdata ${torchdata.version}` : 'No torchdata: name one with --python',
+  );
   const results = await measureSpeed(names, rounds, torchdata).finally(() => torchdata?.close());
   if (options.chart) await writeFile(options.chart, drawChart(results));
 }

@@ -9,6 +9,8 @@ export type Entrant = (millis: number) => Cost | Promise<Cost>;
 
 /** Turns are short, since the speed of a shared machine drifts within a second. */
 const TURN_MILLIS = 30;
+/** A turn starts off the clock, while the collector clears what the last entrant left behind. */
+const SETTLE_MILLIS = 20;
 const WARM_UP_MILLIS = 400;
 
 /** Gives the entrants turns, so that all meet the same load, and returns each one's median turn. */
@@ -22,7 +24,9 @@ export async function race(
     for (const { run, costs } of lanes) {
       // An entrant whose single step outlasts a turn sits out in proportion.
       const turns = Math.ceil((costs[0]?.micros ?? 1) / 1000 / TURN_MILLIS);
-      if (round % turns === 0) costs.push(await run(TURN_MILLIS));
+      if (round % turns > 0) continue;
+      await run(SETTLE_MILLIS);
+      costs.push(await run(TURN_MILLIS));
     }
   }
   return Object.fromEntries(lanes.map(({ name, costs }) => [name, median(costs)]));

@@ -18,7 +18,13 @@ export function printTable(title: string, rows: Record<string, string>[]): void 
   const columns = [...new Set(rows.flatMap((row) => Object.keys(row)))];
   const cells = [columns, ...rows.map((row) => columns.map((column) => row[column] ?? ''))];
   const widths = columns.map((_, i) => Math.max(...cells.map((line) => line[i].length)));
-  cells.splice(1, 0, widths.map((width) => '-'.repeat(width)));
-  const lines = cells.map((line) => `| ${line.map((cell, i) => cell.padEnd(widths[i])).join(' | ')} |`);
+  cells.splice(
+    1,
+    0,
+    widths.map((width) => '-'.repeat(width)),
+  );
+  const lines = cells.map(
+    (line) => `| ${line.map((cell, i) => cell.padEnd(widths[i])).join(' | ')} |`,
+  );
   console.log(`\n## ${title}\n\n${lines.join('\n')}`);
 }

@@ -41,7 +41,11 @@ export async function measureSpeed(
   return results;
 }
 
-async function raceWorkload(name: WorkloadName, rounds: number, torchdata?: Torchdata): Promise<Result> {
+async function raceWorkload(
+  name: WorkloadName,
+  rounds: number,
+  torchdata?: Torchdata,
+): Promise<Result> {
   const workload: Workload = workloads[name];
   const isBinary = TARGETS[name]?.compare !== undefined;
   const ours = trial(workload, dogear);

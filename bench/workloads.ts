@@ -39,7 +39,11 @@ export interface Row {
   label: number;
 }
 
-export const row = (next: Random): Row => ({ id: next(1e9), text: sentence(next), label: next(10) });
+export const row = (next: Random): Row => ({
+  id: next(1e9),
+  text: sentence(next),
+  label: next(10),
+});
 
 function shuffleBuffer<T>(itemBytes: number, make: (next: Random) => T): Workload<{ buffer: T[] }> {
   return {
@@ -60,8 +64,22 @@ export const workloads = {
       step: 0,
       seed: 42,
       split: 'train',
-      reader: { file: shardName(0), fileIndex: 0, offset: 0, line: 0, ended: false, encoding: 'utf8' },
-      sampler: { size: 1_000_000, cursor: 0, shuffled: true, dropLast: false, rank: 0, worldSize: 8 },
+      reader: {
+        file: shardName(0),
+        fileIndex: 0,
+        offset: 0,
+        line: 0,
+        ended: false,
+        encoding: 'utf8',
+      },
+      sampler: {
+        size: 1_000_000,
+        cursor: 0,
+        shuffled: true,
+        dropLast: false,
+        rank: 0,
+        worldSize: 8,
+      },
       mix: { web: 0.7, code: 0.2, books: 0.1, temperature: 1.5 },
     }),
     step(state, next) {
@@ -73,7 +91,9 @@ export const workloads = {
   shards: workload({
     changed: 24,
     init: (_, scale) => ({
-      shards: Object.fromEntries(times(10_000 * scale, (i) => [shardName(i), { offset: 0, done: false }])),
+      shards: Object.fromEntries(
+        times(10_000 * scale, (i) => [shardName(i), { offset: 0, done: false }]),
+      ),
     }),
     step({ shards }, next) {
       shards[shardName(next(10_000))].offset += 1 + next(8192);
