@@ -1,9 +1,10 @@
 import { describe, type DogearError } from '../errors.js';
 import { copyBinary, type Binary } from './bytes.js';
+import { library } from './device.js';
 import { isContainer, isObject, kindOf, MARK, setOwn } from './kind.js';
 import type { ContainerKind, Kind, PlainObject } from './kind.js';
 import type { Key, Trail } from './path.js';
-import { copyTensor, type Tensor } from './tensor.js';
+import { copyTensor, type HostTensor, type LiveTensor, type Tensor } from './tensor.js';
 
 export type Copy = (value: unknown, trail: Trail) => unknown;
 
@@ -79,6 +80,15 @@ export const copyIntoDelta = copier((value, kind, trail) => {
 export const copyFromDelta = copier((value, kind, trail) =>
   isBufferRecord(value) ? copyBinary(value.data, 'Buffer') : copyAtom(value, kind, trail),
 );
+
+/** Copies a value for the caller. With tfjs in use its tensors are real, and listed in `made`. */
+export function copierForCaller(made: LiveTensor[]): Copy {
+  return copier((value, kind, trail) => {
+    const atom = copyAtom(value, kind, trail);
+    if (kind !== 'tensor' || !library) return atom;
+    return made[made.push(library.createTensor(atom as HostTensor)) - 1];
+  });
+}
 
 /** Throws if a state could not hold the value. It reads no tensor. */
 export const check: (value: unknown, trail: Trail) => void = copier((value, kind, trail) => {

@@ -34,12 +34,12 @@ export class IncrementalState<T = unknown> {
     this.#tracker.applyDelta(delta);
   }
 
-  /** A fresh copy that the caller owns. */
+  /** A fresh copy that the caller owns. After `useTensorflow`, the caller disposes its tensors. */
   getState(): T {
     return this.#tracker.getState() as T;
   }
 
-  /** Frees what the tracker holds beside its state. It can still be used afterwards. */
+  /** Frees the tracker's device memory. It can still be used, and then takes some again. */
   dispose(): void {
     this.#tracker.dispose();
   }

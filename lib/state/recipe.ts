@@ -1,6 +1,6 @@
 import { enableMapSet, Immer, isDraft } from 'immer';
 import { describe, DogearError } from '../errors.js';
-import { copy } from './copy.js';
+import type { Copy } from './copy.js';
 import { childOf, frozenCopy, FrozenParts, type Frozen } from './frozen.js';
 import { isContainer, kindOf, setOwn, type PlainObject } from './kind.js';
 import { Trail } from './path.js';
@@ -14,10 +14,10 @@ enableMapSet();
 const immer = new Immer({ autoFreeze: false });
 
 /** Runs a recipe on the current state, and returns the next one, frozen as far as can be. */
-export function runRecipe(recipe: Recipe, baseline: Node, frozen: Frozen): unknown {
+export function runRecipe(recipe: Recipe, baseline: Node, frozen: Frozen, copy: Copy): unknown {
   if (typeof recipe !== 'function') refuse(`be a function; found ${describe(recipe)}`);
 
-  const state = lend(baseline, frozen);
+  const state = lend(baseline, frozen, copy);
   let returned: unknown;
   const next = immer.produce({ state }, (draft) => {
     returned = recipe(keepSignOfZero(draft).state as never);
@@ -38,11 +38,12 @@ export function runRecipe(recipe: Recipe, baseline: Node, frozen: Frozen): unkno
  * The state for a recipe to start from: frozen parts as they are, and copies of all else. immer
  * does not guard typed arrays, Dates or tensors, so it must never see the baseline's own.
  */
-function lend(node: Node, frozen: Frozen): unknown {
+function lend(node: Node, frozen: Frozen, copy: Copy): unknown {
   if (frozen !== undefined && !(frozen instanceof FrozenParts)) return frozen;
   if (!(node instanceof Branch)) return copy(node, new Trail());
   const object: PlainObject = {};
-  for (const key of node.liveKeys()) setOwn(object, key, lend(node.get(key), childOf(frozen, key)));
+  for (const key of node.liveKeys())
+    setOwn(object, key, lend(node.get(key), childOf(frozen, key), copy));
   return object;
 }
 

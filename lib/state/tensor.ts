@@ -1,5 +1,6 @@
 import { describe } from '../errors.js';
 import { copyBinary } from './bytes.js';
+import { visit } from './device.js';
 import { kindOf, MARK } from './kind.js';
 import { Trail } from './path.js';
 
@@ -14,7 +15,9 @@ export interface HostTensor {
 
 /** What we use of a `tf.Tensor`. */
 export interface LiveTensor extends Pick<HostTensor, 'dtype' | 'shape'> {
+  dataId: object;
   isDisposed: boolean;
+  dispose(): void;
   dataSync(): HostTensor['data'];
 }
 
@@ -33,11 +36,23 @@ export function dataLength(dtype: HostTensor['dtype'], shape: readonly number[])
   return shape.reduce((product, size) => product * size, dtype === 'complex64' ? 2 : 1);
 }
 
+export function isLive(tensor: Tensor): tensor is LiveTensor {
+  return !(MARK in tensor);
+}
+
+/** A few places, spread over data of the given length, that tell most tensors apart. */
+export function samplePositions(length: number): Int32Array {
+  return new Int32Array(16).map((_, i) => Math.floor(((i * 0.618034) % 1) * length));
+}
+
 /** The values of a tensor, checked against its dtype and shape. They may be its own memory. */
 export function readTensor(tensor: Tensor, trail = new Trail()): HostTensor['data'] {
-  const data = MARK in tensor ? tensor.data : download(tensor, trail);
+  const data = isLive(tensor)
+    ? (visit?.downloads?.get(tensor) ?? download(tensor, trail))
+    : tensor.data;
   const fault = findFault(tensor, data);
   if (fault) throw trail.error('UNSUPPORTED_VALUE', `is a tensor with ${fault}.`);
+  if (visit && isLive(tensor)) (visit.downloads ??= new Map()).set(tensor, data);
   return data;
 }
 
@@ -83,7 +98,7 @@ function download(tensor: LiveTensor, trail: Trail): HostTensor['data'] {
 
 function findFault(tensor: Tensor, data: HostTensor['data']): string | undefined {
   const { dtype, shape } = tensor;
-  if (MARK in tensor && Object.keys(tensor).length !== 4) {
+  if (!isLive(tensor) && Object.keys(tensor).length !== 4) {
     return `other keys than ${MARK}, dtype, shape and data`;
   }
   if (typeof dtype !== 'string' || !Object.hasOwn(DATA_KINDS, dtype)) {

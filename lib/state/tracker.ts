@@ -1,14 +1,16 @@
 import { DogearError } from '../errors.js';
 import { applyChanges } from './apply/state.js';
 import { checkDelta, hashDelta } from './codec/encode.js';
-import { copy, copyIntoDelta, type Copy } from './copy.js';
+import { copierForCaller, copy, copyIntoDelta, type Copy } from './copy.js';
 import type { Delta, WorkerId } from './delta.js';
+import { library, withDevice, type Device } from './device.js';
 import { diffState } from './diff/state.js';
 import { fromTrie, toTrie } from './flatten.js';
 import type { Frozen } from './frozen.js';
 import { PathMap } from './path-map.js';
 import { Trail } from './path.js';
 import { runRecipe, type Recipe } from './recipe.js';
+import type { LiveTensor } from './tensor.js';
 import { ABSENT } from './trie.js';
 
 /** A private flat copy of a state, and its place in a history of deltas. */
@@ -16,6 +18,7 @@ export class Tracker {
   #baseline: PathMap;
   /** The parts of the last state that are frozen, and so still equal the baseline. */
   #frozen: Frozen;
+  #device: Device | undefined;
   /** The hash of the first state, and from then on of the last delta. */
   #base = 0;
   #sequence = 0;
@@ -27,16 +30,24 @@ export class Tracker {
   }
 
   generateDelta(next: unknown, workerId: WorkerId | null): Delta {
-    const { changes, frozen } = diffState(this.#baseline.root, next, this.#frozen);
-    const delta = this.#seal(changes, false, workerId);
-    // The sender follows its own deltas as a receiver does, so the two cannot drift apart.
-    this.#follow(delta);
-    this.#frozen = frozen;
-    return delta;
+    return withDevice((this.#device ??= library?.createDevice()), () => {
+      const { changes, frozen } = diffState(this.#baseline.root, next, this.#frozen);
+      const delta = this.#seal(changes, false, workerId);
+      // The sender follows its own deltas as a receiver does, so the two cannot drift apart.
+      this.#follow(delta);
+      this.#frozen = frozen;
+      return delta;
+    });
   }
 
   update(recipe: Recipe): Delta {
-    return this.generateDelta(runRecipe(recipe, this.#baseline.root, this.#frozen), null);
+    const lent: LiveTensor[] = [];
+    try {
+      const next = runRecipe(recipe, this.#baseline.root, this.#frozen, copierForCaller(lent));
+      return this.generateDelta(next, null);
+    } finally {
+      for (const tensor of lent) tensor.dispose();
+    }
   }
 
   snapshot(workerId: WorkerId | null): Delta {
@@ -48,16 +59,23 @@ export class Tracker {
     checkDelta(delta);
     accept?.(delta);
     if (!delta.snapshot) this.#checkBase(delta);
+    this.dispose(); // What it knew of the last state will no longer hold.
     this.#follow(delta);
-    this.#frozen = undefined;
   }
 
   getState(): unknown {
-    return fromTrie(this.#baseline.root, new Trail(), copy);
+    const made: LiveTensor[] = [];
+    try {
+      return fromTrie(this.#baseline.root, new Trail(), copierForCaller(made));
+    } catch (error) {
+      for (const tensor of made) tensor.dispose();
+      throw error;
+    }
   }
 
   dispose(): void {
     this.#frozen = undefined;
+    this.#device?.sweep(); // Outside a delta nothing has been compared, so this frees all.
   }
 
   #follow({ changes, snapshot, base, hash, sequence }: Delta): void {

@@ -56,13 +56,13 @@ export class IncrementalWorkerState<D = unknown, I = unknown> {
     this.#workerId = delta.workerId;
   }
 
-  /** A fresh copy that the caller owns. */
+  /** A fresh copy that the caller owns. After `useTensorflow`, the caller disposes its tensors. */
   getState(): FullWorkerState<D, I> {
     const tracked = this.#tracker.getState() as object;
     return { workerId: this.#workerId, ...tracked } as FullWorkerState<D, I>;
   }
 
-  /** Frees what the tracker holds beside its state. It can still be used afterwards. */
+  /** Frees the tracker's device memory. It can still be used, and then takes some again. */
   dispose(): void {
     this.#tracker.dispose();
   }

@@ -1,6 +1,7 @@
 import { bytesOf, bytesPerElement, viewAs, type Binary } from '../bytes.js';
 import { copyFromDelta } from '../copy.js';
 import { malformed, type Edit, type Patch, type Piece } from '../delta.js';
+import { visit } from '../device.js';
 import { isBinary, isContainer, kindOf, type BinaryKind } from '../kind.js';
 import type { Trail } from '../path.js';
 import { dataLength, type HostTensor } from '../tensor.js';
@@ -100,7 +101,10 @@ function patchTensor(held: HostTensor, pieces: Piece[], trail: Trail, writes: Wr
   if (held.shape.length === 0 || !Number.isInteger(rows)) {
     throw malformed('it leaves a tensor with part of a row', trail.path);
   }
-  writes.push(() => Object.assign(held, { shape: [rows, ...row], data }));
+  writes.push(() => {
+    Object.assign(held, { shape: [rows, ...row], data });
+    visit?.device?.patched(held, pieces);
+  });
   return held;
 }
 

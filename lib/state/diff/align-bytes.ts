@@ -7,7 +7,7 @@ const BLOCK = 128 * 1024;
 const NEEDLE = 64;
 
 /** Finds runs of bytes that two buffers have in the same order, in linear time. */
-export function alignBytes(before: Buffer, after: Buffer): Run[] {
+export function alignBytes(before: Buffer, after: Buffer, mayShift = true): Run[] {
   const runs: Run[] = [];
   let from = 0;
   let to = 0;
@@ -20,7 +20,7 @@ export function alignBytes(before: Buffer, after: Buffer): Run[] {
     to += count;
     const gap = gapLength(before, from, after, to, left);
     // So much changed in one place that the rest may have shifted instead.
-    const shifted = gap * 16 > left && findShift(before, from, after, to, gap);
+    const shifted = mayShift && gap * 16 > left && findShift(before, from, after, to, gap);
     from = shifted ? shifted.from : from + gap;
     to = shifted ? shifted.to : to + gap;
   }

@@ -1,7 +1,8 @@
 import { createCustomEqual } from 'fast-equals';
 import { bytesOf, copyBinary, type Binary } from '../bytes.js';
+import { visit } from '../device.js';
 import { isBinary, isObject, kindOf, type Kind, type PlainObject } from '../kind.js';
-import { tryReadTensor, type HostTensor, type Tensor } from '../tensor.js';
+import { isLive, tryReadTensor, type HostTensor, type Tensor } from '../tensor.js';
 
 import { isSameRow, skipItems, skipNumbers, type List } from './scan.js';
 
@@ -71,7 +72,10 @@ function objectsEqual(held: PlainObject, value: PlainObject): boolean {
 
 function tensorsEqual(held: HostTensor, tensor: Tensor): boolean {
   if (held.dtype !== tensor.dtype || !equal(held.shape, tensor.shape)) return false;
-  return equal(held.data, tryReadTensor(tensor));
+  const verdict = isLive(tensor) ? visit?.device?.equal(held, tensor) : undefined;
+  const isEqual = verdict ?? equal(held.data, tryReadTensor(tensor));
+  if (isEqual) visit?.downloads?.delete(tensor);
+  return isEqual;
 }
 
 function typedArraysEqual(held: NodeJS.TypedArray, value: NodeJS.TypedArray): boolean {

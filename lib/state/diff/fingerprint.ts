@@ -1,12 +1,13 @@
 import { crc32 } from 'node:zlib';
 import { bytesOf, type Binary } from '../bytes.js';
+import { visit } from '../device.js';
 import { childrenOf, isBinary, isContainer, kindOf } from '../kind.js';
-import { dataLength, tryReadTensor, type Tensor } from '../tensor.js';
+import { isLive, samplePositions, tryReadTensor, type Tensor } from '../tensor.js';
 
 /** Stopping after this many values bounds the cost, also on a value that turns out to be cyclic. */
 const MOST_VALUES = 1024;
-/** A longer tensor may be on a device, and is not worth a download. */
-const LONGEST_TENSOR = 4096;
+/** A tensor this short is read whole. None is compared on a device. */
+const SHORT_TENSOR = 4096;
 
 const double = new Float64Array(1);
 const halves = new Int32Array(double.buffer);
@@ -56,10 +57,14 @@ function addAny(hash: number, value: unknown): number {
   return mix(hash, 1);
 }
 
+/** A sample is enough, and is all that a tensor on a device has to give up. */
 function addTensor(hash: number, tensor: Tensor): number {
-  const { dtype, shape } = tensor;
-  const short = Array.isArray(shape) && dataLength(dtype, shape) <= LONGEST_TENSOR;
-  return add(hash, short ? tryReadTensor(tensor) : shape);
+  const sample = isLive(tensor) ? visit?.device?.sample(tensor) : undefined;
+  const data = sample ? [] : (tryReadTensor(tensor) ?? []);
+  if (!sample && data.length <= SHORT_TENSOR) return add(hash, data);
+  const values = sample ?? Array.from(samplePositions(data.length), (at) => data[at]);
+  for (let i = 0; i < values.length; i++) hash = add(hash, values[i]);
+  return hash;
 }
 
 function mix(hash: number, word: number): number {

@@ -1,18 +1,19 @@
-import { bufferOf, type Binary } from '../bytes.js';
+import type { Binary } from '../bytes.js';
 import { copyIntoDelta } from '../copy.js';
 import type { Edit, Patch } from '../delta.js';
 import { isBinary, isContainer, isObject, kindOf, type Kind, type PlainObject } from '../kind.js';
 import type { Key, Trail } from '../path.js';
-import { dataLength, readTensor, type HostTensor, type Tensor } from '../tensor.js';
-import { alignBytes } from './align-bytes.js';
+import type { HostTensor, Tensor } from '../tensor.js';
+import { patchBytes, patchTensor } from './binary.js';
 import { equal, equalRun } from './equal.js';
 import { Matching } from './matching.js';
-import { toPieces, type Run } from './run.js';
+import { toPatch } from './run.js';
 import type { List } from './scan.js';
 import { weigh, weighEdit } from './weigh.js';
 
 /** A value of up to this many bytes is sent whole. */
 const SMALL = 64;
+const LARGE = 64 * 1024;
 /** About the bytes that it takes to say that items moved. */
 const MOVE = 8;
 
@@ -32,11 +33,7 @@ function tryPatch(held: unknown, value: unknown, trail: Trail): Patch | 'equal' 
   if (kind === 'Object' && isAnotherRow(held, value)) return undefined;
   if (weigh(held, SMALL) <= SMALL) return equal(held, value) ? 'equal' : undefined;
   if (kind === 'tensor') return patchTensor(held as HostTensor, value as Tensor, trail);
-  if (isBinary(kind)) {
-    const runs = alignBytes(bufferOf(held as Binary), bufferOf(value as Binary));
-    const kept = runs.reduce((sum, run) => sum + run.count, 0);
-    return kept > SMALL / 2 ? patchBytes(runs, held as Binary, value as Binary) : undefined;
-  }
+  if (isBinary(kind)) return patchBytes(held as Binary, value as Binary, SMALL / 2);
   if (!isContainer(kind)) return undefined;
 
   trail.enter(value);
@@ -44,7 +41,9 @@ function tryPatch(held: unknown, value: unknown, trail: Trail): Patch | 'equal' 
   const patch = (keyed ? patchEntries : patchItems)(held, value, kind, trail);
   trail.leave();
   if (patch === 'equal') return patch;
-  const limit = 1.25 * weighEdit(patch);
+  // A patch must save a fifth, unless its edits are so large that copying them again would hurt.
+  const weight = weighEdit(patch);
+  const limit = weight * (patch.edits.length > 0 && weight > LARGE ? 0.9 : 1.25);
   return weigh(value, limit) > limit ? patch : undefined;
 }
 
@@ -106,44 +105,6 @@ function patchEntries(held: object, value: object, kind: Kind, trail: Trail): Pa
     }
     return added;
   });
-}
-
-function patchBytes(runs: Run[], held: Binary, value: Binary): Patch | 'equal' {
-  const after = bufferOf(value);
-  const take = (start: number, end: number): Uint8Array =>
-    new Uint8Array(after.subarray(start, end));
-  return toPatch(runs, [], held.byteLength, after.length, take);
-}
-
-/** Patches the data. The tensor may gain or lose rows, whose number follows from the length. */
-function patchTensor(held: HostTensor, tensor: Tensor, trail: Trail): Patch | 'equal' | undefined {
-  const row = held.shape.slice(1);
-  const { dtype, shape } = tensor;
-  const alike = held.dtype === dtype && Array.isArray(shape) && equal(row, shape.slice(1));
-  if (!alike || held.shape.length === 0 || shape.length === 0 || dataLength(dtype, row) === 0) {
-    return equal(held, tensor) ? 'equal' : undefined;
-  }
-  const data = readTensor(tensor, trail);
-  if (!Array.isArray(data)) {
-    const runs = alignBytes(bufferOf(held.data as Binary), bufferOf(data));
-    return patchBytes(runs, held.data as Binary, data);
-  }
-  const texts = data.map((text) => new Uint8Array(text));
-  const { runs } = new Matching(held.data as List, texts).findMoves(MOVE);
-  return toPatch(runs, [], held.data.length, texts.length, (start, end) => texts.slice(start, end));
-}
-
-function toPatch(
-  runs: Run[],
-  edits: Patch['edits'],
-  oldLength: number,
-  length: number,
-  take: (start: number, end: number) => unknown[] | Uint8Array,
-): Patch | 'equal' {
-  const keepsAll = oldLength === length && (length === 0 || runs[0]?.count === length);
-  if (keepsAll && edits.length === 0) return 'equal';
-  edits.sort((a, b) => a[0] - b[0]);
-  return { op: 'patch', edits, pieces: toPieces(runs, length, take) };
 }
 
 function toList(value: object, kind: Kind): List {

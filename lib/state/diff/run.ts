@@ -1,4 +1,4 @@
-import type { Piece } from '../delta.js';
+import type { Patch, Piece } from '../delta.js';
 
 /** `count` items that stood at `from` in the old sequence, and stand at `to` in the new one. */
 export interface Run {
@@ -25,4 +25,18 @@ export function toPieces<Added>(
     const end = index + 1 < all.length ? all[index + 1].to : length;
     return { from, count, added: take(to + count, end) };
   });
+}
+
+/** The patch that makes `length` items out of `oldLength`, unless it would change nothing. */
+export function toPatch(
+  runs: readonly Run[],
+  edits: Patch['edits'],
+  oldLength: number,
+  length: number,
+  take: (start: number, end: number) => unknown[] | Uint8Array,
+): Patch | 'equal' {
+  const keepsAll = oldLength === length && (length === 0 || runs[0]?.count === length);
+  if (keepsAll && edits.length === 0) return 'equal';
+  edits.sort((a, b) => a[0] - b[0]);
+  return { op: 'patch', edits, pieces: toPieces(runs, length, take) };
 }

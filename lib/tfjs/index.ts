@@ -1,0 +1,1 @@
+export { useTensorflow, type TensorflowOptions } from './use-tensorflow.js';
