@@ -1,9 +1,14 @@
 import { defineConfig } from 'vitest/config';
 
+const project = (name, include, exclude = []) => ({
+  test: { name, include, exclude, setupFiles: ['spec/seed.ts'], testTimeout: 60_000 },
+});
+
 export default defineConfig({
   test: {
-    include: ['spec/**/*.spec.ts'],
-    setupFiles: ['spec/seed.ts'],
-    testTimeout: 60_000,
+    projects: [
+      project('node', ['spec/**/*.spec.ts'], ['spec/services/**']),
+      project('services', ['spec/services/**/*.spec.ts']),
+    ],
   },
 });

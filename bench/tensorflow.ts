@@ -1,0 +1,40 @@
+import { createRequire } from 'node:module';
+import util from 'node:util';
+import type * as Tfjs from '@tensorflow/tfjs';
+
+export interface Binding {
+  tensorDataSync(handle: number): ArrayBufferView | Uint8Array[];
+  isUsingGpuDevice(): boolean;
+}
+
+/**
+ * Loads a native tfjs package: the checkout's own if one is installed, since that may have CUDA, and
+ * otherwise the one that `.ci/tensorflow/install.sh` built. `downloaded` counts bytes read back.
+ */
+export function loadTensorflow(name = '@tensorflow/tfjs-node-gpu'): {
+  tf: typeof Tfjs;
+  binding: Binding;
+  downloaded: { bytes: number };
+} {
+  // tfjs-node still calls these, which Node 23 removed.
+  Object.assign(util, {
+    isArray: Array.isArray,
+    isNullOrUndefined: (value: unknown) => (value ?? null) === null,
+  });
+  const require = createRequire(import.meta.url);
+  const paths = [process.cwd(), `${process.cwd()}/.ci/tensorflow`];
+  const tf: typeof Tfjs = require(require.resolve(name, { paths }));
+
+  const backend = tf.findBackend('tensorflow') as unknown as { binding: Binding };
+  const native = backend.binding;
+  const downloaded = { bytes: 0 };
+  const tensorDataSync: Binding['tensorDataSync'] = (handle) => {
+    const values = native.tensorDataSync(handle);
+    for (const part of [values].flat()) downloaded.bytes += part.byteLength;
+    return values;
+  };
+  // The binding's own properties cannot be replaced, so the backend gets a copy.
+  const members = Object.getOwnPropertyNames(native).map((key) => [key, Reflect.get(native, key)]);
+  backend.binding = { ...Object.fromEntries(members), tensorDataSync };
+  return { tf, binding: backend.binding, downloaded };
+}
