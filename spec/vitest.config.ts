@@ -6,6 +6,7 @@ const project = (name, include, exclude = []) => ({
 
 export default defineConfig({
   test: {
+    maxWorkers: '100%',
     projects: [
       project('node', ['spec/**/*.spec.ts'], ['spec/services/**']),
       project('services', ['spec/services/**/*.spec.ts']),

@@ -2,6 +2,9 @@
 import type { Piece } from './delta.js';
 import type { HostTensor, LiveTensor, Tensor } from './tensor.js';
 
+/** Below this many bytes a download is quicker than the ops. docs/performance.md has the figures. */
+export const SMALLEST_ON_DEVICE = 2 * 1024 * 1024;
+
 /** Some of a tensor's bytes, and the offset that they stand at. */
 export interface Excerpt {
   at: number;

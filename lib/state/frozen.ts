@@ -13,10 +13,8 @@ export class FrozenParts extends Map<string, Frozen> {}
 export function childOf(frozen: Frozen, key: Key): Frozen {
   if (frozen === undefined) return undefined;
   if (frozen instanceof FrozenParts) return frozen.get(key as string);
-  const child =
-    typeof key === 'number' || Object.hasOwn(frozen, key)
-      ? (frozen as PlainObject)[key]
-      : undefined;
+  const isData = typeof key === 'number' || Object.prototype.propertyIsEnumerable.call(frozen, key);
+  const child = isData ? (frozen as PlainObject)[key] : undefined;
   return isObject(child) ? child : undefined;
 }
 
@@ -28,6 +26,7 @@ export function isDeeplyFrozen(value: unknown): boolean {
   if (!Object.isFrozen(value)) return false;
   const kind = kindOf(value);
   if (!isContainer(kind) || !isLocked(value, kind)) return false;
+  // V8 reads a frozen array so slowly that copying it first pays.
   if (![...childrenOf(value, kind)].every(isDeeplyFrozen)) return false;
   deeplyFrozen.add(value);
   return true;

@@ -13,7 +13,12 @@ export class PathMap<V = unknown> implements Iterable<[Path, V]> {
   #size: number | undefined;
 
   constructor(entries: Iterable<readonly [Path, V]> = []) {
-    for (const [path, value] of entries) this.set(path, value);
+    const pairs = typeof entries?.[Symbol.iterator] === 'function' ? [...entries] : undefined;
+    if (!pairs?.every(Array.isArray)) {
+      const message = `A PathMap is made from [path, value] pairs; found ${describe(entries)}.`;
+      throw new DogearError('INVALID_ARGUMENT', message);
+    }
+    for (const [path, value] of pairs) this.set(path, value);
   }
 
   /** @internal */

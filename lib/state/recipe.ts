@@ -2,7 +2,7 @@ import { enableMapSet, Immer, isDraft } from 'immer';
 import { describe, DogearError } from '../errors.js';
 import type { Copy } from './copy.js';
 import { childOf, frozenCopy, FrozenParts, type Frozen } from './frozen.js';
-import { isContainer, kindOf, setOwn, type PlainObject } from './kind.js';
+import { isObject, kindOf, setOwn, type PlainObject } from './kind.js';
 import { Trail } from './path.js';
 import { keepSignOfZero } from './signed-zero.js';
 import { Branch, type Node } from './trie.js';
@@ -27,11 +27,23 @@ export function runRecipe(recipe: Recipe, baseline: Node, frozen: Frozen, copy: 
     returned.catch(() => undefined); // It will fail on the revoked draft; the refusal says why.
     refuse('be synchronous. Await what it needs before calling update');
   }
-  const kind = kindOf(returned);
-  if (next.state === state && isContainer(kind) && kind === kindOf(state)) {
-    refuse('change its draft, not return a state. Pass a new state to generateDelta');
+  if (looksLikeNewState(returned, state)) {
+    refuse('change its draft, not return a state. Give it braces, or use generateDelta');
   }
-  return frozenCopy(next.state, frozen, new Trail());
+  const trail = new Trail();
+  try {
+    return frozenCopy(next.state, frozen, trail);
+  } catch (cause) {
+    if (!(cause instanceof TypeError)) throw cause;
+    const problem = "is a draft that immer did not finish. Store immer's current(draft) there.";
+    throw trail.error('INVALID_ARGUMENT', problem, cause);
+  }
+}
+
+/** An arrow function returns all sorts of things by accident, and only these may have been meant. */
+function looksLikeNewState(returned: unknown, state: unknown): boolean {
+  if (returned === undefined || Object.is(returned, state)) return false;
+  return !isObject(state) || kindOf(returned) === kindOf(state);
 }
 
 /**

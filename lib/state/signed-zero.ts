@@ -42,9 +42,17 @@ const methods: ProxyHandler<object> = {
         return wrapper;
       };
     }
-    if (name === 'values') return () => Array.from(method.call(draft), keepSignOfZero).values();
-    if (name === 'entries') return () => Array.from(wrapper, (member) => [member, member]).values();
+    if (name === 'values') return () => mapLive(method.call(draft), keepSignOfZero);
+    if (name === 'entries') return () => mapLive(wrapper, (member) => [member, member]);
     if (name !== 'has' && name !== 'add' && name !== 'delete') return method;
     return (member: unknown) => method.call(wrapper, unwrap(member));
   },
 };
+
+/** Keeps up with members that are added or deleted during a loop, as a Set's own iterator does. */
+function* mapLive(
+  members: Iterable<unknown>,
+  map: (member: unknown) => unknown,
+): Iterable<unknown> {
+  for (const member of members) yield map(member);
+}

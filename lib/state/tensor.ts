@@ -40,9 +40,11 @@ export function isLive(tensor: Tensor): tensor is LiveTensor {
   return !(MARK in tensor);
 }
 
-/** A few places, spread over data of the given length, that tell most tensors apart. */
+/** A few places that tell most tensors apart. Half crowd the start, as padding comes last. */
 export function samplePositions(length: number): Int32Array {
-  return new Int32Array(16).map((_, i) => Math.floor(((i * 0.618034) % 1) * length));
+  return new Int32Array(64).map((_, i) =>
+    i < 32 ? length ** (i / 32) - 1 : ((i * 0.618) % 1) * length,
+  );
 }
 
 /** The values of a tensor, checked against its dtype and shape. They may be its own memory. */

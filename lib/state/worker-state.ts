@@ -8,7 +8,7 @@ import { Tracker } from './tracker.js';
 export interface WorkerState<D = unknown, I = unknown> {
   workerId: WorkerId;
   datasetState?: D | null;
-  fetcherState?: { datasetIterState?: I | null; fetcherEnded: boolean } | null;
+  fetcherState?: { datasetIterState?: I | null; fetcherEnded?: boolean | null } | null;
 }
 
 /** A worker's state as it comes back, with `null` for whatever was left out. */
@@ -16,7 +16,7 @@ interface FullWorkerState<D, I> {
   /** Also `null`, until a tracker built without state meets its worker. */
   workerId: WorkerId;
   datasetState: D | null;
-  fetcherState: { datasetIterState: I | null; fetcherEnded: boolean } | null;
+  fetcherState: { datasetIterState: I | null; fetcherEnded: boolean | null } | null;
 }
 
 /** As `IncrementalState`, for one worker. It refuses the states and deltas of any other. */

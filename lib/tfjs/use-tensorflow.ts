@@ -1,5 +1,5 @@
 import { describe, DogearError, quote } from '../errors.js';
-import { setTensorLibrary } from '../state/device.js';
+import { setTensorLibrary, SMALLEST_ON_DEVICE } from '../state/device.js';
 import { kindOf } from '../state/kind.js';
 import type { HostTensor, LiveTensor } from '../state/tensor.js';
 import { findOnDevice } from './binding.js';
@@ -21,9 +21,7 @@ export interface TensorflowOptions {
   baselines?: 'device' | 'host';
 }
 
-/** Below this many bytes a download is quicker than the ops. docs/performance.md has the figures. */
-const SMALLEST_ON_DEVICE = 2 * 1024 * 1024;
-
+/** Devices read this at each use, so that trackers that exist follow a later call. */
 let current: { tf: Tensorflow; onDevice: boolean };
 
 /**
@@ -38,8 +36,8 @@ export function useTensorflow(tf: Tensorflow, options: TensorflowOptions = {}): 
   if (kindOf(options) !== 'Object')
     refuse(`takes an object of options; found ${describe(options)}`);
   const { baselines = 'device', ...others } = options;
-  for (const name of Object.keys(others))
-    refuse(`has only the option baselines; found ${quote(name)}`);
+  const [unknown] = Object.keys(others);
+  if (unknown !== undefined) refuse(`has only the option baselines; found ${quote(unknown)}`);
   if (baselines !== 'device' && baselines !== 'host') {
     refuse(`takes "device" or "host" as baselines; found ${describe(baselines)}`);
   }
@@ -59,8 +57,9 @@ function createTensor(tf: Tensorflow, { dtype, shape, data }: HostTensor): LiveT
   // The parts are moved as integers, since a trip through a JS number may alter a NaN.
   const bits = new Int32Array((data as Float32Array).buffer);
   const part = (offset: number): never => {
-    const { buffer } = bits.filter((_, index) => index % 2 === offset);
-    return tf.tensor(new Float32Array(buffer), shape, 'float32') as never;
+    const words = new Int32Array(bits.length / 2);
+    for (let i = 0; i < words.length; i++) words[i] = bits[2 * i + offset];
+    return tf.tensor(new Float32Array(words.buffer), shape, 'float32') as never;
   };
   return tf.tidy(() => tf.complex(part(0), part(1)) as never) as LiveTensor;
 }

@@ -65,6 +65,32 @@ describe.each([false, true])('with the ops meant for a GPU: %s', (onGpu) => {
     }
   });
 
+  it.each([
+    ['beside a much larger new one', ([a], fresh) => [[a], [a, fresh]]],
+    [
+      'in a Map that gains a much larger one',
+      ([a], fresh) => [
+        new Map([[0, a]]),
+        new Map([
+          [0, a],
+          [1, fresh],
+        ]),
+      ],
+    ],
+    [
+      'in rows that move and age',
+      ([a, b, c], fresh) =>
+        [
+          [a, b, c],
+          [b, c, fresh],
+        ].map((all) => all.map((tensor, age) => ({ age, tensor }))),
+    ],
+  ])('an unchanged tensor %s is not downloaded', (_, arrange) => {
+    const [before, after] = arrange(times(3, table), table(9, 6 * LARGE));
+    using sender = new IncrementalState(before);
+    expect(bytesDownloadedBy(() => sender.generateDelta(after)) - 24 * LARGE).toBeLessThan(32_768);
+  });
+
   it('in a list that shifts, only the new tensor is downloaded, and only once', () => {
     const tensors = times(6, table);
     const { sender } = follow(...tensors.slice(0, 5));

@@ -122,6 +122,66 @@ describe('law 8: the size of a delta follows the change', () => {
     });
   });
 
+  it.each([
+    [
+      'a tenth are ones',
+      (next) => Uint8Array.from(times(200_000, () => Number(next(10) === 0))),
+      32,
+    ],
+    [
+      'a hundredth are ones',
+      (next) => Uint8Array.from(times(200_000, () => Number(next(100) === 0))),
+      32,
+    ],
+    [
+      'rows are padded',
+      (next) => Int32Array.from(times(102_400, (i) => (i % 512 < 99 ? next(50_000) : 0))),
+      512,
+    ],
+  ])('in binary data that shifts either way, where %s', (_, make, shift) => {
+    seeded((next) => {
+      const data = make(next);
+      const { send } = link(data);
+      expect(send(data.slice(shift))).toBeLessThan(data.byteLength / 100);
+      expect(send(data)).toBeLessThan(data.byteLength / 50);
+    });
+  });
+
+  it.each([
+    [
+      'readers, of which one ends and all advance',
+      (next) => ({ at: 0, buffer: times(500, () => next(1e4)) }),
+      (list) => (list.shift(), list.forEach((reader) => reader.at++)),
+    ],
+    [
+      'rows, of which one leaves and all age',
+      (next) => ({ text: text(next, 500), age: 0 }),
+      (list) => (list.shift(), list.forEach((row) => row.age++)),
+    ],
+    [
+      'lists, taken from in turn',
+      (next) => times(500, () => next(1e4)),
+      (list) => list.push(list.shift().slice(1)),
+    ],
+    [
+      'lists, added to in turn',
+      (next) => times(500, () => next(1e4)),
+      (list) => list.push([...list.shift(), 1]),
+    ],
+    [
+      'typed arrays, read from the front',
+      (next) => Int32Array.from(times(500, () => next(1e4))),
+      (list) => list.splice(0, list.length, ...list.slice(1).map((ints) => ints.slice(5))),
+    ],
+  ])('in a list of %s', (_, make, change) => {
+    seeded((next) => {
+      const list = times(4, () => make(next));
+      const { send } = link(list);
+      change(list);
+      expect(send(list)).toBeLessThan(120);
+    });
+  });
+
   it('when a tenth of a list is filtered out', () => {
     seeded((next) => {
       const ids = times(5000, (i) => 1e6 + i);

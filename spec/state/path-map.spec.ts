@@ -36,6 +36,10 @@ describe('a PathMap', () => {
     expect([map.size, [...map]]).toEqual([0, []]);
   });
 
+  it.each([5, null, [[1]]])('cannot be made from %o', (bad) => {
+    refusal(() => new PathMap(bad), 'INVALID_ARGUMENT');
+  });
+
   it('can be emptied while it is being listed', () => {
     const map = new PathMap(times(100, (i) => [['shards', `s${i}`], i]));
     let visits = 0;

@@ -50,6 +50,18 @@ describe('without useTensorflow', () => {
     expect(link(window(0)).send(window(8))).toBeLessThan(60 + 8 * 4);
   });
 
+  it.each([8192, 2 ** 19])(
+    'many padded tensors of %i values are not sent again when reordered',
+    (length) => {
+      const rows = times(80, (i) =>
+        record('int32', [length], new Int32Array(length).fill(i, 1, 200)),
+      );
+      expect(
+        encodeDelta(new IncrementalState(rows).generateDelta(rows.toReversed())).length,
+      ).toBeLessThan(400);
+    },
+  );
+
   it.each([
     ['its dtype', record('float64', [1], new Float64Array(1))],
     ['a shape that', record('float32', [-1], new Float32Array(1))],

@@ -54,6 +54,38 @@ describe('update', () => {
     });
   });
 
+  it('loops over a Set as JavaScript does, while it grows and shrinks', () => {
+    const model = { frontier: new Set([1, 9]), visited: [] };
+    updateAlike(link(model), model, ({ frontier, visited }) => {
+      for (const page of frontier) {
+        visited.push(page);
+        frontier.delete(9);
+        if (page < 4) frontier.add(page + 1);
+      }
+    });
+    expect(model.visited).toEqual([1, 2, 3, 4]);
+  });
+
+  it.each([
+    [1, (n) => n + 1],
+    [undefined, () => ({ a: 1 })],
+    [new Uint8Array(2), (bytes) => bytes.map((byte) => byte + 1)],
+    [{ a: 1 }, (draft) => (draft.a++, { ...draft, b: 2 })],
+  ])('refuses, and never ignores, a new state returned in place of %o', (first, recipe) => {
+    const tracker = new IncrementalState(first);
+    refusal(() => tracker.update(recipe), 'INVALID_ARGUMENT');
+    expectExact(tracker.getState(), first);
+  });
+
+  it('names the place of a draft that immer leaves unfinished', () => {
+    const hide = (draft) => void (draft.b = Object.freeze({ inner: draft.a }));
+    const error = refusal(
+      () => new IncrementalState({ a: { n: 1 } }).update(hide),
+      'INVALID_ARGUMENT',
+    );
+    expect(error.path).toEqual(['b', 'inner']);
+  });
+
   it('changes nothing when the recipe throws, not even bytes or a Date', () => {
     const model = { step: 0, bytes: new Uint8Array(4), rows: [{ at: new Date(0) }] };
     const pair = link(model);
@@ -153,6 +185,14 @@ describe('a frozen subtree', () => {
     change(held);
     send(wrapped);
     expectExact(receiver.getState(), wrapped);
+  });
+
+  it('vouches for nothing under a key that was not enumerable', () => {
+    const hidden = { n: 1 };
+    const { receiver, send } = link({});
+    send(Object.freeze(Object.defineProperty({ a: Object.freeze([1]) }, 'x', { value: hidden })));
+    send({ a: [1], x: hidden });
+    expect(receiver.getState().x).toEqual(hidden);
   });
 
   it('is read again after a delta from elsewhere', () => {

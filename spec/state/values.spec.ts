@@ -55,7 +55,7 @@ describe.each(Object.entries(PLACES))('in %s', (_, place) => {
     ['"Number"', new Number(1)],
     ['"Reader"', new (class Reader { a = 1; })()], // prettier-ignore
     ['"Queue"', new (class Queue extends Array {})()],
-    ['which a state cannot hold', Object.create({ inherited: 1 })],
+    ['which a state cannot hold', Object.create({ a: 1 })],
     ['reserved', { $dogear: 1 }],
   ])('a tracker refuses %s', (name, bad) => {
     for (const like of [{ a: 1 }, [], undefined]) {

@@ -11,7 +11,7 @@ export function alignBytes(before: Buffer, after: Buffer, mayShift = true): Run[
   const runs: Run[] = [];
   let from = 0;
   let to = 0;
-  for (;;) {
+  for (let gaps = 1, mark = 0; ; gaps++) {
     const count = equalBytes(before, from, after, to);
     const left = Math.min(before.length - from, after.length - to) - count;
     if (count >= SHORTEST_RUN || left === 0) addRun(runs, from, to, count);
@@ -19,8 +19,13 @@ export function alignBytes(before: Buffer, after: Buffer, mayShift = true): Run[
     from += count;
     to += count;
     const gap = gapLength(before, from, after, to, left);
-    // So much changed in one place that the rest may have shifted instead.
-    const shifted = mayShift && gap * 16 > left && findShift(before, from, after, to, gap);
+    // A shift shows as one long gap in varied data, and as ever more short ones in sparse data.
+    let shifted = mayShift && gap * 16 > left ? findShift(before, from, after, to, gap) : undefined;
+    if (mayShift && (gaps & (gaps - 1)) === 0) {
+      if (gaps >= 4) shifted ??= findShiftNearby(before, from, after, to, to - mark, gaps * 1024);
+      mark = to;
+    }
+    if (shifted) gaps = 0;
     from = shifted ? shifted.from : from + gap;
     to = shifted ? shifted.to : to + gap;
   }
@@ -86,4 +91,26 @@ function findShift(
     const shifts = run.from - from !== run.to - to || run.to - to < gap;
     if (shifts && count >= NEEDLE && (reachesEnd || count * 4 >= run.from - from)) return run;
   }
+}
+
+/** Looks within `reach` for a shift that holds far longer than `span`, the length of recent gaps. */
+function findShiftNearby(
+  before: Buffer,
+  from: number,
+  after: Buffer,
+  to: number,
+  span: number,
+  reach: number,
+): Run | undefined {
+  if (span > reach) return undefined;
+  const needle = after.subarray(to, to + Math.max(4 * span, NEEDLE));
+  const start = Math.max(0, from - reach);
+  const found = before.subarray(start, from + reach + needle.length).indexOf(needle);
+  if (found < 0 || needle.length < 4 * span) return undefined;
+  const shift = start + found - from;
+  return {
+    from: from + Math.max(shift, 0),
+    to: Math.min(to + Math.max(-shift, 0), after.length),
+    count: 0,
+  };
 }

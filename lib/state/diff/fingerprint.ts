@@ -1,13 +1,11 @@
 import { crc32 } from 'node:zlib';
 import { bytesOf, type Binary } from '../bytes.js';
-import { visit } from '../device.js';
+import { SMALLEST_ON_DEVICE, visit } from '../device.js';
 import { childrenOf, isBinary, isContainer, kindOf } from '../kind.js';
 import { isLive, samplePositions, tryReadTensor, type Tensor } from '../tensor.js';
 
 /** Stopping after this many values bounds the cost, also on a value that turns out to be cyclic. */
 const MOST_VALUES = 1024;
-/** A tensor this short is read whole. None is compared on a device. */
-const SHORT_TENSOR = 4096;
 
 const double = new Float64Array(1);
 const halves = new Int32Array(double.buffer);
@@ -57,11 +55,12 @@ function addAny(hash: number, value: unknown): number {
   return mix(hash, 1);
 }
 
-/** A sample is enough, and is all that a tensor on a device has to give up. */
+/** A tensor that is large enough to be on a device gives up only a sample, wherever it is. */
 function addTensor(hash: number, tensor: Tensor): number {
   const sample = isLive(tensor) ? visit?.device?.sample(tensor) : undefined;
   const data = sample ? [] : (tryReadTensor(tensor) ?? []);
-  if (!sample && data.length <= SHORT_TENSOR) return add(hash, data);
+  if (!sample && (Array.isArray(data) || data.byteLength < SMALLEST_ON_DEVICE))
+    return add(hash, data);
   const values = sample ?? Array.from(samplePositions(data.length), (at) => data[at]);
   for (let i = 0; i < values.length; i++) hash = add(hash, values[i]);
   return hash;

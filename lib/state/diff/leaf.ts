@@ -6,6 +6,7 @@ import type { Key, Trail } from '../path.js';
 import type { HostTensor, Tensor } from '../tensor.js';
 import { patchBytes, patchTensor } from './binary.js';
 import { equal, equalRun } from './equal.js';
+import { LANDMARKS } from './landmark.js';
 import { Matching } from './matching.js';
 import { toPatch } from './run.js';
 import type { List } from './scan.js';
@@ -41,10 +42,16 @@ function tryPatch(held: unknown, value: unknown, trail: Trail): Patch | 'equal' 
   const patch = (keyed ? patchEntries : patchItems)(held, value, kind, trail);
   trail.leave();
   if (patch === 'equal') return patch;
-  // A patch must save a fifth, unless its edits are so large that copying them again would hurt.
+  const least = leastWorthPatching(patch);
+  return weigh(value, least) > least ? patch : undefined;
+}
+
+/** The weight that a value must have for this patch to be the better way to send it. */
+function leastWorthPatching(patch: Patch): number {
   const weight = weighEdit(patch);
-  const limit = weight * (patch.edits.length > 0 && weight > LARGE ? 0.9 : 1.25);
-  return weigh(value, limit) > limit ? patch : undefined;
+  // Edits this large may come from a device, and are not worth fetching and copying again.
+  if (patch.edits.length > 0 && weight > LARGE) return 0.9 * weight;
+  return weight + Math.min(weight / 4, 1024);
 }
 
 function patchItems(held: object, value: object, kind: Kind, trail: Trail): Patch | 'equal' {
@@ -52,12 +59,14 @@ function patchItems(held: object, value: object, kind: Kind, trail: Trail): Patc
   const after = toList(value, kind);
   const matching = new Matching(before, after).findMoves(MOVE);
   const edits: Patch['edits'] = [];
-  if (kind === 'Array') {
-    matching.pair((from, to) => {
+  if (kind === 'Array' && matching.hasLeftoverObjects) {
+    const edit = (from: number, to: number): boolean => {
       const patch = tryPatch(before[from], after[to], trail.at(to));
       if (isObject(patch)) edits.push([from, patch]);
       return patch !== undefined;
-    });
+    };
+    for (const landmark of LANDMARKS) matching.pairByLandmark(landmark, edit);
+    matching.pairByPlace(edit);
   }
   return toPatch(matching.runs, edits, before.length, after.length, (start, end) =>
     copyItems(after, start, end, trail),

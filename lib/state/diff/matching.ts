@@ -2,8 +2,12 @@ import { isObject } from '../kind.js';
 import { align } from './align.js';
 import { equal } from './equal.js';
 import { ItemIndex } from './item-index.js';
+import type { Landmark } from './landmark.js';
 import { addRun, type Run } from './run.js';
 import { weigh } from './weigh.js';
+
+/** Says whether the old item can be edited into the new one, and notes how. */
+type Accept = (from: number, to: number) => boolean;
 
 const NOTHING = new Uint8Array();
 
@@ -22,11 +26,20 @@ export class Matching {
     this.runs = align(before, after);
   }
 
+  get hasLeftoverObjects(): boolean {
+    let to = 0;
+    for (const run of [...this.runs, { to: this.after.length, count: 0 }]) {
+      while (to < run.to) if (isObject(this.after[to++])) return true;
+      to += run.count;
+    }
+    return false;
+  }
+
   /** Matches leftover items by content, where that saves at least `worth` bytes. */
   findMoves(worth: number): this {
     let index: ItemIndex | undefined;
     return this.#fillGaps((start, end) => {
-      index ??= new ItemIndex(this.before, uncovered(this.runs, this.before.length));
+      index ??= this.#indexOfFree((item) => item);
       for (let to = start, misses = 0; to < end;) {
         const from = index.find(this.after[to], this.#taken);
         const count = from === undefined ? 0 : this.#moveLength(from, to, end, worth);
@@ -38,8 +51,22 @@ export class Matching {
     });
   }
 
-  /** Offers each leftover object the old item that stood in its place, for `accept` to edit. */
-  pair(accept: (from: number, to: number) => boolean): this {
+  /** Offers each leftover item the old one that has the same landmark. */
+  pairByLandmark(landmarkOf: Landmark, accept: Accept): this {
+    let index: ItemIndex | undefined;
+    return this.#fillGaps((start, end) => {
+      for (let to = start; to < end; to++) {
+        const landmark = isObject(this.after[to]) ? landmarkOf(this.after[to]) : undefined;
+        if (landmark === undefined) continue;
+        index ??= this.#indexOfFree(landmarkOf);
+        const from = index.find(landmark, this.#taken);
+        if (from !== undefined && accept(from, to)) this.#take(from, to, 1);
+      }
+    });
+  }
+
+  /** Offers each leftover object the old item that stood in its place. */
+  pairByPlace(accept: Accept): this {
     return this.#fillGaps((start, end, left, right) => {
       const leftShift = left ? left.from - left.to : 0;
       const rightShift = right ? right.from - right.to : leftShift;
@@ -75,6 +102,21 @@ export class Matching {
     return this;
   }
 
+  /** Indexes some part of each old item that no run covers. */
+  #indexOfFree(partOf: (item: unknown) => unknown): ItemIndex {
+    const positions: number[] = [];
+    const runs = this.runs.toSorted((a, b) => a.from - b.from);
+    let at = 0;
+    for (const { from, count } of [...runs, { from: this.before.length, count: 0 }]) {
+      while (at < from) positions.push(at++);
+      at += count;
+    }
+    return new ItemIndex(
+      positions.map((position) => partOf(this.before[position])),
+      positions,
+    );
+  }
+
   /** How many items move along with one that matched: none, if they save too little. */
   #moveLength(from: number, to: number, end: number, worth: number): number {
     let count = 0;
@@ -98,15 +140,4 @@ export class Matching {
   #isFree(from: number): boolean {
     return this.#taken[from] === 0;
   }
-}
-
-/** The old positions that lie between runs, which must be in order. */
-function uncovered(runs: readonly Run[], length: number): number[] {
-  const positions: number[] = [];
-  let at = 0;
-  for (const { from, count } of [...runs, { from: length, count: 0 }]) {
-    while (at < from) positions.push(at++);
-    at += count;
-  }
-  return positions;
 }

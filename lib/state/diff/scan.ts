@@ -43,7 +43,7 @@ export function isSameRow(held: object, value: object): boolean {
   const keys = Object.keys(held);
   let index = 0;
   for (const key in value) {
-    if (key !== keys[index++]) return false;
+    if (key !== keys[index++] || !Object.prototype.hasOwnProperty.call(value, key)) return false;
     if (!isSame((value as PlainObject)[key], (held as PlainObject)[key])) return false;
   }
   return index > 0 && index === keys.length;

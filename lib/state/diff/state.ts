@@ -30,21 +30,25 @@ class Walk {
     if (frozen !== undefined && value === frozen) return frozen;
     const suspects = findSuspects(node, value);
     if (suspects === 0) return undefined;
-    const object = value as PlainObject;
-    const keys = suspects < 0 ? branchKeys(value) : undefined;
-    let parts: Frozen;
-    if (!keys) {
-      parts = this.#visitSuspects(node as Branch, object, suspects, frozen);
-    } else if (node instanceof Branch === keys.length > 0) {
-      // The frozen twin of a leaf is equal to it, and shares its unchanged items with `value`.
-      if (keys.length === 0) this.#add(diffLeaf(frozen ?? node, value, this.#trail));
-      else parts = this.#visitKeys(node as Branch, object, keys, frozen);
-    } else {
-      if (node !== ABSENT) addTombstones(this.changes, node, this.#trail.path);
-      if (keys.length === 0) this.#add(diffLeaf(ABSENT, value, this.#trail));
-      else parts = this.#visitKeys(NO_KEYS, object, keys, undefined);
-    }
+    const parts =
+      suspects > 0
+        ? this.#visitSuspects(node as Branch, value as PlainObject, suspects, frozen)
+        : this.#visitAny(node, value, frozen);
     return isObject(value) && isDeeplyFrozen(value) ? value : parts;
+  }
+
+  #visitAny(node: Node, value: unknown, frozen: Frozen): Frozen {
+    const keys = branchKeys(value);
+    const isLeaf = keys.length === 0;
+    const wasLeaf = !(node instanceof Branch);
+    if (isLeaf !== wasLeaf) {
+      if (node !== ABSENT) addTombstones(this.changes, node, this.#trail.path);
+      node = isLeaf ? ABSENT : NO_KEYS;
+      frozen = undefined;
+    }
+    if (!isLeaf) return this.#visitKeys(node as Branch, value as PlainObject, keys, frozen);
+    // The frozen twin of a leaf is equal to it, and shares its unchanged items with `value`.
+    this.#add(diffLeaf(frozen ?? node, value, this.#trail));
   }
 
   #visitSuspects(branch: Branch, object: PlainObject, suspects: number, frozen: Frozen): Frozen {
@@ -140,7 +144,7 @@ function findSuspects(node: Node, value: unknown): number {
   let suspects = 0;
   let index = 0;
   for (const key in value) {
-    if (key !== keys[index]) return -1;
+    if (key !== keys[index] || !Object.prototype.hasOwnProperty.call(value, key)) return -1;
     if (!isSame((value as PlainObject)[key], nodes[index])) suspects |= 1 << index;
     index++;
   }
