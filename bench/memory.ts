@@ -56,12 +56,12 @@ async function watchGrowth(): Promise<Record<string, string>[]> {
   return rows;
 }
 
-/** The mean size of several values, so that what is allocated only once counts for little. */
+/** The first value is thrown away, so that what is allocated only once does not count. */
 async function weigh(make: () => unknown): Promise<number> {
   make();
   const before = await bytesInUse();
-  const values = Array.from({ length: 4 }, make);
-  return ((await bytesInUse()) - before) / values.length;
+  const kept = [make()];
+  return ((await bytesInUse()) - before) / kept.length;
 }
 
 async function bytesInUse(): Promise<number> {

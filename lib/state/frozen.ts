@@ -22,7 +22,9 @@ const deeplyFrozen = new WeakSet<object>();
 
 /** Whether nothing in a sound value can change. Dates, binary data and tensors always can. */
 export function isDeeplyFrozen(value: unknown): boolean {
-  if (!isObject(value) || deeplyFrozen.has(value)) return true;
+  if (!isObject(value)) return true;
+  if (Object.isExtensible(value)) return false;
+  if (deeplyFrozen.has(value)) return true;
   if (!Object.isFrozen(value)) return false;
   const kind = kindOf(value);
   if (!isContainer(kind) || !isLocked(value, kind)) return false;

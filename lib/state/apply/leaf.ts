@@ -2,7 +2,7 @@ import { bytesOf, bytesPerElement, viewAs, type Binary } from '../bytes.js';
 import { copyFromDelta } from '../copy.js';
 import { malformed, type Edit, type Patch, type Piece } from '../delta.js';
 import { visit } from '../device.js';
-import { isBinary, isContainer, kindOf, type BinaryKind } from '../kind.js';
+import { isBinary, isContainer, isObject, kindOf, type BinaryKind } from '../kind.js';
 import type { Trail } from '../path.js';
 import { dataLength, type HostTensor } from '../tensor.js';
 import { entriesOf, rearrangeEntries } from './entries.js';
@@ -56,7 +56,11 @@ function editItems(
   trail.leave();
   return pieces.map(({ from, count, added }) => {
     if (!Array.isArray(added)) throw malformed('it adds bytes to a container', trail.path);
-    return { from, count, added: copyFromDelta(added, trail) as unknown[] };
+    return {
+      from,
+      count,
+      added: added.some(isObject) ? (copyFromDelta(added, trail) as []) : added,
+    };
   });
 }
 

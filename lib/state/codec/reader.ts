@@ -9,6 +9,8 @@ const BINARY_KINDS = new Map(
   Object.entries(BINARY_TAGS).map(([kind, tag]) => [tag, kind as BinaryKind]),
 );
 
+const recentTexts = Array<string>(256).fill('');
+
 /** Reads the CBOR that `Writer` writes. It trusts no length beyond the bytes that are there. */
 export class Reader {
   constructor(
@@ -148,15 +150,25 @@ export class Reader {
     return this.buffer.subarray(this.#advance(this.head(MAJOR.bytes)), this.at);
   }
 
-  /** A fast path for keys, which saves a native call. */
+  /** A fast path for keys. They recur, so most need neither a native call nor a new string. */
   #shortAscii(start: number, end: number): string | undefined {
-    if (end - start > 12) return undefined;
-    let text = '';
+    if (end - start >= 24) return undefined;
+    const { buffer } = this;
+    let hash = 0;
     for (let at = start; at < end; at++) {
-      if (this.buffer[at] > 0x7f) return undefined;
-      text += String.fromCharCode(this.buffer[at]);
+      if (buffer[at] > 0x7f) return undefined;
+      hash = (hash * 31 + buffer[at]) & 0xff;
     }
-    return text;
+    const recent = recentTexts[hash];
+    let at = start;
+    while (
+      at < end &&
+      recent.length === end - start &&
+      recent.charCodeAt(at - start) === buffer[at]
+    )
+      at++;
+    if (at === end && end > start) return recent;
+    return (recentTexts[hash] = buffer.toString('latin1', start, end));
   }
 
   #peek(): number {

@@ -72,9 +72,9 @@ function guess(span: Span): Run | undefined {
  * costs as much as the gap is long, whatever mix of removals and insertions made it.
  */
 function search(span: Span): Run | undefined {
-  // Strides with no common factor meet within 20 items, however the lists are shifted.
-  const old = new Scanner(span.before, span.from, span.fromEnd, 4);
-  const fresh = new Scanner(span.after, span.to, span.toEnd, 5);
+  // Strides with no common factor meet within 42 items, however the lists are shifted.
+  const old = new Scanner(span.before, span.from, span.fromEnd, 6);
+  const fresh = new Scanner(span.after, span.to, span.toEnd, 7);
   let run: Run | undefined;
   while (!run && !(old.ended && fresh.ended)) {
     if (old.step()) run = runAround(span, old.position, fresh.seen.get(old.hash));
@@ -121,7 +121,7 @@ class Scanner {
       this.#last = item;
     }
     this.position = end;
-    if (!this.seen.has(this.hash)) this.seen.set(this.hash, end);
+    this.seen.set(this.hash, end);
     return true;
   }
 }

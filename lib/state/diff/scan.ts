@@ -44,7 +44,7 @@ export function isSameRow(held: object, value: object): boolean {
   let index = 0;
   for (const key in value) {
     if (key !== keys[index++] || !Object.prototype.hasOwnProperty.call(value, key)) return false;
-    if (!isSame((value as PlainObject)[key], (held as PlainObject)[key])) return false;
+    if (!Object.is((value as PlainObject)[key], (held as PlainObject)[key])) return false;
   }
   return index > 0 && index === keys.length;
 }
