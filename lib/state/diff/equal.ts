@@ -82,9 +82,11 @@ function typedArraysEqual(held: NodeJS.TypedArray, value: NodeJS.TypedArray): bo
   if (held.length !== value.length) return false;
   if (held.length > 192) return bytesEqual(held, value);
   // A short array is done before the native call would have started.
-  for (let i = 0; i < held.length; i++) {
-    if (held[i] !== value[i]) return Number.isNaN(held[i]) && bytesEqual(held, value);
-    if (!Object.is(held[i], value[i])) return false;
+  for (let i = 0, { length } = held; i < length; i++) {
+    const a = held[i];
+    const b = value[i];
+    if (a !== b) return Number.isNaN(a) && bytesEqual(held, value);
+    if (a === 0 && !Object.is(a, b)) return false;
   }
   return true;
 }
