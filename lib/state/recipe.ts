@@ -16,7 +16,6 @@ const immer = new Immer({ autoFreeze: false });
 /** Runs a recipe on the current state, and returns the next one, frozen as far as can be. */
 export function runRecipe(recipe: Recipe, baseline: Node, frozen: Frozen, copy: Copy): unknown {
   if (typeof recipe !== 'function') refuse(`be a function; found ${describe(recipe)}`);
-
   const state = lend(baseline, frozen, copy);
   let returned: unknown;
   const next = immer.produce({ state }, (draft) => {

@@ -12,6 +12,16 @@ function updateAlike({ sender, receiver }, model, recipe) {
   expectExact([sender.getState(), receiver.getState()], [model, model]);
 }
 
+/** immer fails to finish some drafts inside Sets. That must be refused, and change nothing. */
+function updateAlikeUnlessUnfinished(pair, model, recipe) {
+  try {
+    updateAlike(pair, model, recipe);
+  } catch (error) {
+    if (!/immer did not finish|"Draft(Map|Set)"/.test(error.message)) throw error;
+    expectExact(pair.sender.getState(), model);
+  }
+}
+
 describe('update', () => {
   it('does what the recipe would do to the state itself, between other calls too', () => {
     const step = fc.tuple(fc.array(mutation, { maxLength: 3 }), fc.nat(3));
@@ -21,7 +31,7 @@ describe('update', () => {
         const pair = link(model);
         for (const [mutations, way] of steps) {
           const recipe = (draft) => mutations.forEach((mutate) => mutate(draft));
-          if (way > 1) updateAlike(pair, model, recipe);
+          if (way > 1) updateAlikeUnlessUnfinished(pair, model, recipe);
           else if (way === 1) pair.send((recipe(model), model));
           else pair.sender.applyDelta(pair.receiver.generateDelta((recipe(model), model)));
         }
