@@ -137,10 +137,22 @@ export class Writer {
   #items(items: readonly unknown[], depth: number): void {
     this.head(MAJOR.array, items.length);
     for (let i = 0; i < items.length; i++) {
-      const item = items[i];
-      if (typeof item === 'number') this.number(item);
-      else this.value(item, depth + 1);
+      if (typeof items[i] === 'number') i = this.#tokens(items, i);
+      if (i < items.length) this.value(items[i], depth + 1);
     }
+  }
+
+  /** A fast path for integers of three bytes, as most tokens are. Returns where it stopped. */
+  #tokens(items: readonly unknown[], index: number): number {
+    const view = this.#view;
+    let at = this.#length;
+    for (; index < items.length && at < CHUNK; index++, at += 3) {
+      const item = items[index];
+      if (typeof item !== 'number' || item < 256 || (item & 0xffff) !== item) break;
+      view.setUint32(at, (25 << 24) | (item << 8));
+    }
+    this.#length = at;
+    return index;
   }
 
   #entry(key: unknown, value: unknown, depth: number): void {

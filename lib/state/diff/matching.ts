@@ -39,6 +39,7 @@ export class Matching {
   findMoves(worth: number): this {
     let index: ItemIndex | undefined;
     return this.#fillGaps((start, end) => {
+      if (!index && worth > 0 && this.#isQueueOfNumbers(start)) return;
       index ??= this.#indexOfFree((item) => item);
       for (let to = start, misses = 0; to < end;) {
         const from = index.find(this.after[to], this.#taken);
@@ -100,6 +101,15 @@ export class Matching {
     }
     this.runs = this.#filled;
     return this;
+  }
+
+  /** A fast path: the list lost its head and gained a tail of numbers that do not come from it. */
+  #isQueueOfNumbers(tail: number): boolean {
+    const { runs, before, after } = this;
+    if (runs.length !== 1 || runs[0].to !== 0) return false;
+    if (runs[0].from + runs[0].count !== before.length) return false;
+    for (let to = tail; to < after.length; to++) if (typeof after[to] !== 'number') return false;
+    return !before.slice(0, runs[0].from).includes(after[tail]);
   }
 
   /** Indexes some part of each old item that no run covers. */
