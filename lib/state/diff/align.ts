@@ -64,8 +64,9 @@ function guess(span: Span): Run | undefined {
     const run = runAt(span, skip[0], skip[1]);
     const endsBoth = run.from + run.count === span.fromEnd && run.to + run.count === span.toEnd;
     if (run.count >= CONFIRMING || endsBoth) return run;
-    // A short run also counts if the same edit ends it.
-    const next = run.count > 0 && runAt(span, 2 * skip[0] + run.count, 2 * skip[1] + run.count);
+    // Where a search is dear, a short run also counts if the same edit ends it.
+    const isDear = run.count > 0 && typeof span.before[run.from] !== 'number';
+    const next = isDear && runAt(span, 2 * skip[0] + run.count, 2 * skip[1] + run.count);
     if (next && next.count >= CONFIRMING) return run;
   }
 }
