@@ -20,7 +20,7 @@ function parseRounds(text: string): number {
 const options = new Command('npm run bench --')
   .addOption(new Option('--parts <names...>', 'what to measure').choices(PARTS).default(PARTS))
   .addOption(new Option('--workloads <names...>', 'on what').choices(NAMES).default(NAMES))
-  .option('--rounds <count>', 'turns for each entrant, of which the median counts', parseRounds, 41)
+  .option('--rounds <count>', 'turns for each entrant', parseRounds, 61)
   .option('--python <command>', 'a Python that has torchdata, to race that too')
   .option('--chart <file>', 'where to draw the speeds as SVG')
   .parse()

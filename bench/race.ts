@@ -13,7 +13,7 @@ const TURN_MILLIS = 30;
 const SETTLE_MILLIS = 20;
 const WARM_UP_MILLIS = 400;
 
-/** Gives the entrants turns, so that all meet the same load, and returns each one's median turn. */
+/** Gives the entrants turns, so that all meet the same load, and returns what each one costs. */
 export async function race(
   entrants: Record<string, Entrant>,
   rounds: number,
@@ -29,7 +29,7 @@ export async function race(
       costs.push(await run(TURN_MILLIS));
     }
   }
-  return Object.fromEntries(lanes.map(({ name, costs }) => [name, median(costs)]));
+  return Object.fromEntries(lanes.map(({ name, costs }) => [name, undisturbed(costs)]));
 }
 
 /** Times `work`, which returns the bytes it sent. `prepare` runs before each step, off the clock. */
@@ -48,6 +48,10 @@ export function timed(prepare: () => void, work: () => number): Entrant {
   };
 }
 
-function median(costs: Cost[]): Cost {
-  return costs.toSorted((a, b) => a.micros - b.micros)[costs.length >> 1];
+/**
+ * The turn at the tenth percentile. Other work on the machine only ever adds time, and comes in
+ * bursts, so the medians of two entrants may fall on different sides of one.
+ */
+function undisturbed(costs: Cost[]): Cost {
+  return costs.toSorted((a, b) => a.micros - b.micros)[Math.floor(costs.length / 10)];
 }
