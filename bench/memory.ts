@@ -4,6 +4,8 @@ import { figure, printTable } from './report.js';
 import { dogear } from './senders.js';
 import { random, workloads, type Workload, type WorkloadName } from './workloads.js';
 
+/** Larger states, beside which the noise in the heap's size is small. */
+const SCALE = 5;
 const STEPS = 1_000_000;
 
 /** Weighs trackers against their states, and watches a pair over a million steps. */
@@ -11,7 +13,7 @@ export async function measureMemory(names: WorkloadName[]): Promise<void> {
   const rows = [];
   for (const name of names.filter((each) => each !== 'cursor')) {
     const workload: Workload = workloads[name];
-    const state = await weigh(() => workload.init(random(1), 1));
+    const state = await weigh(() => workload.init(random(1), SCALE));
     const tracker = await weigh(() => receiverOf(workload));
     rows.push({
       Workload: name,
@@ -26,7 +28,7 @@ export async function measureMemory(names: WorkloadName[]): Promise<void> {
 
 function receiverOf(workload: Workload): IncrementalState {
   const next = random(1);
-  const state = workload.init(next, 1);
+  const state = workload.init(next, SCALE);
   const sender = new IncrementalState(state);
   const receiver = new IncrementalState();
   receiver.applyDelta(decodeDelta(encodeDelta(sender.snapshot())));

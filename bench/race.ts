@@ -17,7 +17,7 @@ const WARM_UP_MILLIS = 400;
 export async function race(
   entrants: Record<string, Entrant>,
   rounds: number,
-): Promise<Record<string, Cost>> {
+): Promise<Record<string, Cost & { meanMicros: number }>> {
   const lanes = Object.entries(entrants).map(([name, run]) => ({ name, run, costs: [] as Cost[] }));
   for (const { run } of lanes) await run(WARM_UP_MILLIS);
   for (let round = 0; round < rounds; round++) {
@@ -29,7 +29,15 @@ export async function race(
       costs.push(await run(TURN_MILLIS));
     }
   }
-  return Object.fromEntries(lanes.map(({ name, costs }) => [name, undisturbed(costs)]));
+  return Object.fromEntries(
+    lanes.map(({ name, costs }) => [
+      name,
+      {
+        ...undisturbed(costs),
+        meanMicros: costs.reduce((sum, { micros }) => sum + micros, 0) / costs.length,
+      },
+    ]),
+  );
 }
 
 /** Times `work`, which returns the bytes it sent. `prepare` runs before each step, off the clock. */

@@ -88,6 +88,8 @@ async function raceState(
     'Dogear, µs': figure(costs.ours.micros),
     'Download and compare, µs': figure(costs.plain.micros),
     Speed: atLeast(costs.plain.micros / costs.ours.micros, target),
+    // A download is quick only in the turns where the allocator has warm memory to hand out.
+    'Speed, all turns': atLeast(costs.plain.meanMicros / costs.ours.meanMicros, target),
     'Bytes downloaded': figure(costs.ours.bytes),
     'Delta, bytes': figure(deltaBytes),
   };
