@@ -155,6 +155,16 @@ describe('update', () => {
 });
 
 describe('a frozen subtree', () => {
+  const withAccessor = (n) => ({
+    box: Object.freeze([]),
+    get n() {
+      return n;
+    },
+    set n(to) {
+      n = to;
+    },
+  });
+
   it('is not read again while it is the same object', () => {
     let reads = 0;
     const counting = { ownKeys: (row) => (reads++, Reflect.ownKeys(row)) };
@@ -186,7 +196,7 @@ describe('a frozen subtree', () => {
     ['a typed array', () => [new Uint8Array(1)], (held) => held[0][0]++],
     ['a frozen Date', () => [Object.freeze(new Date(0))], (held) => held[0].setTime(1)],
     ['a Map that only Object.freeze froze', () => new Map(), (held) => held.set(1, 1)],
-    ['a getter', () => { let n = 0; return { box: Object.freeze([]), get n() { return n; }, set n(to) { n = to; } }; }, (held) => held.n++], // prettier-ignore
+    ['a getter', () => withAccessor(0), (held) => held.n++],
   ])('is still read when it holds %s', (_, make, change) => {
     const held = Object.freeze(make());
     const { receiver, send } = link(undefined);
