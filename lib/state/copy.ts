@@ -20,7 +20,7 @@ export function isBufferRecord(value: unknown): value is BufferRecord {
 }
 
 /** Makes a deep copy function, given how to copy the values that hold no others. */
-export function copier(copyAtom: (value: unknown, kind: Kind, trail: Trail) => unknown): Copy {
+function copier(copyAtom: (value: unknown, kind: Kind, trail: Trail) => unknown): Copy {
   const copyChild = (value: unknown, key: Key, trail: Trail): unknown => {
     if (typeof value === 'number' || typeof value === 'string') return value;
     return deepCopy(value, trail.at(key));
@@ -62,7 +62,7 @@ export function mapChildren(
   return result;
 }
 
-export function copyAtom(value: unknown, kind: Kind, trail: Trail): unknown {
+function copyAtom(value: unknown, kind: Kind, trail: Trail): unknown {
   if (kind === 'unsupported') throw unsupported(value, trail);
   if (kind === 'tensor') return copyTensor(value as Tensor, trail);
   if (kind === 'Date') return new Date((value as Date).getTime());

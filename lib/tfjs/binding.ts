@@ -5,7 +5,7 @@
 import { dataLength, type LiveTensor } from '../state/tensor.js';
 
 /** TensorFlow's numbers for its types. */
-export const TYPES = { float32: 1, int32: 3, uint8: 4, int16: 5, complex64: 8, int64: 9, bool: 10 };
+const TYPES = { float32: 1, int32: 3, uint8: 4, int16: 5, complex64: 8, int64: 9, bool: 10 };
 export type Type = keyof typeof TYPES;
 
 /** Stands for a tensor in TensorFlow's memory, until it is freed. */

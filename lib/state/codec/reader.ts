@@ -160,14 +160,11 @@ export class Reader {
       hash = (hash * 31 + buffer[at]) & 0xff;
     }
     const recent = recentTexts[hash];
-    let at = start;
-    while (
-      at < end &&
-      recent.length === end - start &&
-      recent.charCodeAt(at - start) === buffer[at]
-    )
-      at++;
-    if (at === end && end > start) return recent;
+    let isRecent = recent.length === end - start;
+    for (let i = 0; isRecent && i < recent.length; i++) {
+      isRecent = recent.charCodeAt(i) === buffer[start + i];
+    }
+    if (isRecent) return recent;
     return (recentTexts[hash] = buffer.toString('latin1', start, end));
   }
 

@@ -102,11 +102,11 @@ function findShiftNearby(
   span: number,
   reach: number,
 ): Run | undefined {
-  if (span > reach) return undefined;
   const needle = after.subarray(to, to + Math.max(4 * span, NEEDLE));
+  if (span > reach || needle.length < 4 * span) return undefined;
   const start = Math.max(0, from - reach);
   const found = before.subarray(start, from + reach + needle.length).indexOf(needle);
-  if (found < 0 || needle.length < 4 * span) return undefined;
+  if (found < 0) return undefined;
   const shift = start + found - from;
   return {
     from: from + Math.max(shift, 0),
