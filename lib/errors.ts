@@ -1,6 +1,9 @@
 /** What went wrong. Codes are stable; messages may be reworded. */
 export type ErrorCode =
   | 'INVALID_ARGUMENT'
+  | 'CLOSED'
+  | 'MISSING_PEER'
+  // State
   | 'UNSUPPORTED_VALUE'
   | 'CYCLE'
   | 'TOO_DEEP'
@@ -9,7 +12,52 @@ export type ErrorCode =
   | 'WRONG_WORKER'
   | 'MALFORMED_DELTA'
   | 'DAMAGED_BYTES'
-  | 'UNSUPPORTED_VERSION';
+  | 'UNSUPPORTED_VERSION'
+  // Datasets and the loader
+  | 'INVALID_DATASET'
+  | 'DATASET_FAILED'
+  | 'WRONG_STATE'
+  | 'WRONG_DATA'
+  | 'WORKER_DIED'
+  | 'NOT_RESUMABLE'
+  | 'NO_ROWS'
+  // Files
+  | 'NO_FILES'
+  | 'UNREADABLE_FILE'
+  | 'AMBIGUOUS_FILE'
+  | 'BROKEN_ROW'
+  | 'ROW_TOO_LARGE'
+  // Storage
+  | 'INVALID_KEY'
+  | 'STORAGE_FULL'
+  | 'STORAGE_DENIED'
+  | 'STORAGE_NOT_FOUND'
+  | 'STORAGE_UNSUPPORTED'
+  | 'STORAGE_FAILED'
+  // Checkpoints
+  | 'NOT_A_STORE'
+  | 'READ_ONLY'
+  | 'FENCED'
+  | 'WRONG_STEP'
+  | 'WRONG_WORLD_SIZE'
+  | 'MISSING_RANKS'
+  | 'DAMAGED_CHECKPOINT'
+  | 'WRONG_MODEL'
+  // Jobs
+  | 'MISSING_ID'
+  | 'DUPLICATE_ID'
+  | 'INVALID_RESULT'
+  | 'OUTPUT_EXISTS'
+  | 'WRONG_JOB'
+  | 'TOO_MANY_FAILURES'
+  | 'DAMAGED_LEDGER'
+  // Clusters
+  | 'MISSING_PROGRAM'
+  | 'CLUSTER_UNREACHABLE'
+  | 'CLUSTER_REFUSED'
+  | 'CLUSTER_TOO_SMALL'
+  | 'CLUSTER_FAILED'
+  | 'RANK_FAILED';
 
 interface Details {
   path?: readonly (string | number)[];
@@ -30,10 +78,19 @@ export class DogearError extends Error {
   }
 }
 
+/** Warnings have stable codes too, by which `--disable-warning` can silence one. */
+export function warn(code: Uppercase<string>, message: string, detail?: string): void {
+  process.emitWarning(message, { type: 'DogearWarning', code, detail });
+}
+
 /** Quotes a user's text for a message: shortened, and with nothing that a terminal would act on. */
 export function quote(text: string): string {
-  const short = text.length > 80 ? `${text.slice(0, 80)}…` : text;
-  return JSON.stringify(short).replace(
+  return quoteWhole(text.length > 80 ? `${text.slice(0, 80)}…` : text);
+}
+
+/** As `quote`, for a path or URL, whose end matters. */
+export function quoteWhole(text: string): string {
+  return JSON.stringify(text).replace(
     /[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]/gu,
     (character) => `\\u{${character.codePointAt(0)?.toString(16)}}`,
   );
