@@ -1,4 +1,4 @@
-export { DogearError } from '../errors.js';
+export { DogearError, type ErrorCode } from '../errors.js';
 export { decodeDelta } from './codec/decode.js';
 export { encodeDelta } from './codec/encode.js';
 export type { Change, Delta } from './delta.js';

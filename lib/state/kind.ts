@@ -30,15 +30,20 @@ const BY_PROTOTYPE = new Map<unknown, Kind>(
 const BINARY = new Set<Kind>(BINARY_KINDS);
 
 export function kindOf(value: unknown): Kind {
+  const kind = builtInKindOf(value);
+  if (kind !== 'Object' || !(MARK in (value as object))) return kind;
+  return (value as PlainObject)[MARK] === 'tensor' ? 'tensor' : 'unsupported';
+}
+
+/** As `kindOf`, for data outside a state, where `MARK` is a key like any other. */
+export function builtInKindOf(value: unknown): Kind {
   if (!isObject(value)) {
     return typeof value === 'function' || typeof value === 'symbol' ? 'unsupported' : 'scalar';
   }
   const prototype = Object.getPrototypeOf(value);
   if (prototype === Array.prototype) return 'Array';
-  const kind =
-    prototype === Object.prototype ? 'Object' : (BY_PROTOTYPE.get(prototype) ?? guessKind(value));
-  if (kind !== 'Object' || !(MARK in value)) return kind;
-  return value[MARK] === 'tensor' ? 'tensor' : 'unsupported';
+  if (prototype === Object.prototype) return 'Object';
+  return BY_PROTOTYPE.get(prototype) ?? guessKind(value);
 }
 
 /** Recognises tfjs tensors, and built-in values from another realm, as under Jest or `node:vm`. */

@@ -15,13 +15,13 @@ export function sharedLength(a: Path, b: Path): number {
 }
 
 /** Writes a path as code would, such as `state.buffer[3]["file name"]`. */
-export function formatPath(keys: readonly Key[]): string {
+export function formatPath(keys: readonly Key[], root = 'state'): string {
   const steps = keys.map((key) => {
     if (typeof key === 'number') return `[${key}]`;
     return /^[a-z_$][\w$]{0,79}$/i.test(key) ? `.${key}` : `[${quote(key)}]`;
   });
   if (steps.length > 16) steps.splice(8, steps.length - 16, '…');
-  return `state${steps.join('')}`;
+  return root + steps.join('');
 }
 
 /** Where a walk through a state stands. It stops cycles and runaway nesting. */

@@ -73,6 +73,11 @@ export class Tracker {
     }
   }
 
+  /** As `getState`, with tensors as host records whether or not tfjs is in use. */
+  getPlainState(): unknown {
+    return fromTrie(this.#baseline.root, new Trail(), copy);
+  }
+
   dispose(): void {
     this.#frozen = undefined;
     this.#device?.sweep(); // Outside a delta nothing has been compared, so this frees all.

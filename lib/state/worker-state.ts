@@ -62,6 +62,11 @@ export class IncrementalWorkerState<D = unknown, I = unknown> {
     return { workerId: this.#workerId, ...tracked } as FullWorkerState<D, I>;
   }
 
+  /** @internal As `getState`, with tensors as host records whether or not tfjs is in use. */
+  getPlainState(): Omit<FullWorkerState<D, I>, 'workerId'> {
+    return this.#tracker.getPlainState() as FullWorkerState<D, I>;
+  }
+
   /** Frees the tracker's device memory. It can still be used, and then takes some again. */
   dispose(): void {
     this.#tracker.dispose();

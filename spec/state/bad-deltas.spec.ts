@@ -1,21 +1,10 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { hashDelta } from '../../lib/state/codec/encode.js';
-import { Hash } from '../../lib/state/codec/hash.js';
 import { decodeDelta, DogearError, encodeDelta, IncrementalState } from '../../lib/state/index.js';
 import { clone, history, mutation, play } from './arbitraries.js';
 import { expectExact, link, refusal, spell, times } from './exact.js';
-
-/** Gives any bytes a valid checksum, so that they reach the parser. */
-function withChecksum(body) {
-  const bytes = Buffer.concat([Buffer.from(body), Buffer.alloc(8)]);
-  const view = new DataView(bytes.buffer, bytes.byteOffset);
-  view.setFloat64(body.length, new Hash().finish(view, body.length));
-  return bytes;
-}
-
-/** The header of a snapshot, and the start of a change to the path []. */
-const START = [0xd0, 1, 0x85, 0, 0, 0xf5, 0xf6, 0xbf, 0xf6];
+import { START, withChecksum } from './forgery.js';
 
 /** Either the tracker refuses and is as it was, or it holds a state that it can pass on. */
 function expectRefusedOrSound(tracker, apply) {

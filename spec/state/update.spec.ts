@@ -224,3 +224,17 @@ describe('a frozen subtree', () => {
     expect(receiver.getState()).toEqual({ list: [1] });
   });
 });
+
+describe('a recipe', () => {
+  it('keeps the sign of zero in a Map, and in the members of a Set however they are reached', () => {
+    const { sender, receiver } = link({ map: new Map([['a', 0]]), set: new Set([{ a: 0 }]) });
+    const delta = sender.update(({ map, set }) => {
+      expect(map.set('a', -0)).toBe(map);
+      const [[member, same]] = set.entries();
+      expect([member === same, set.has(member), set.add(member).size]).toEqual([true, true, 1]);
+      member.a = -0;
+    });
+    receiver.applyDelta(delta);
+    expectExact(receiver.getState(), { map: new Map([['a', -0]]), set: new Set([{ a: -0 }]) });
+  });
+});

@@ -56,7 +56,7 @@ function damaged(problem: string): DogearError {
   return new DogearError('DAMAGED_BYTES', `${problem}. ${advice}`);
 }
 
-function readChanges(reader: Reader): Delta['changes'] {
+export function readChanges(reader: Reader): Delta['changes'] {
   if (!reader.skip(BYTE.branch)) reader.fail('the changes are missing');
   const changes: Delta['changes'] = [];
   const path: string[] = [];

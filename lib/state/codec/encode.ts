@@ -24,7 +24,7 @@ export function hashDelta(delta: Delta, keepBytes = false): number {
   writer.number(delta.sequence);
   writer.byte(delta.snapshot ? BYTE.true : BYTE.false);
   writer.value(delta.workerId, 0);
-  writeChanges(delta.changes);
+  writeChanges(writer, delta.changes);
   return writer.finishHash();
 }
 
@@ -47,7 +47,7 @@ export function checkFields(delta: Delta): void {
 }
 
 /** Writes changes as nested maps, so that paths that start alike spell their start once. */
-function writeChanges(changes: Delta['changes']): void {
+export function writeChanges(writer: Writer, changes: Delta['changes']): void {
   let previous: Path = [];
   let open = 0;
   writer.byte(BYTE.branch);
@@ -62,7 +62,7 @@ function writeChanges(changes: Delta['changes']): void {
     }
     if (open < path.length) writer.string(path[open]);
     else writer.byte(BYTE.null); // The change is to the open branch itself.
-    writeChange(changes[i][1], path, 0);
+    writeChange(writer, changes[i][1], path, 0);
     previous = path;
   }
   for (; open >= 0; open--) writer.byte(BYTE.end);
@@ -78,13 +78,13 @@ function pathOf(entry: unknown): Path {
   throw malformed(`a change lacks a path of at most ${MAX_DEPTH} strings`);
 }
 
-function writeChange(change: Change | undefined, path: Path, depth: number): void {
+function writeChange(writer: Writer, change: Change | undefined, path: Path, depth: number): void {
   if (depth > MAX_NESTING) throw malformed('it is nested too deeply', path);
   if (change?.op === 'set') return writer.value(change.value, depth);
   if (change?.op === 'tombstone' && depth === 0) return writer.byte(BYTE.tombstone);
   if (change?.op === 'order' && depth === 0) {
     writer.head(MAJOR.tag, TAG.order);
-    return writePieces(change.pieces, path, depth);
+    return writePieces(writer, change.pieces, path, depth);
   }
   if (change?.op !== 'patch' || !Array.isArray(change.edits)) {
     throw malformed(`${describe(change?.op)} is not a valid change here`, path);
@@ -95,12 +95,12 @@ function writeChange(change: Change | undefined, path: Path, depth: number): voi
   for (const edit of change.edits) {
     if (!Array.isArray(edit) || !isCount(edit[0])) throw malformed('an edit has no position', path);
     writer.number(edit[0]);
-    writeChange(edit[1], path, depth + 1);
+    writeChange(writer, edit[1], path, depth + 1);
   }
-  writePieces(change.pieces, path, depth);
+  writePieces(writer, change.pieces, path, depth);
 }
 
-function writePieces(pieces: Piece[], path: Path, depth: number): void {
+function writePieces(writer: Writer, pieces: Piece[], path: Path, depth: number): void {
   if (!Array.isArray(pieces)) throw malformed('a patch has no pieces', path);
   writer.head(MAJOR.array, 3 * pieces.length);
   let end = 0;

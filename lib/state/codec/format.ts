@@ -40,6 +40,8 @@ export const enum TAG {
   order = 53_249,
   Date = 53_250,
   utf16 = 53_251,
+  /** Only in checkpoints: binary data that is stored elsewhere. */
+  detached = 53_253,
 }
 
 /** A Buffer is a byte string with no tag. */

@@ -1,8 +1,8 @@
 import { isUtf8 } from 'node:buffer';
-import { bytesPerElement, viewAs } from '../bytes.js';
+import { bytesPerElement, viewAs, type Binary } from '../bytes.js';
 import type { BufferRecord } from '../copy.js';
 import { malformed } from '../delta.js';
-import { MARK, setOwn, type BinaryKind, type PlainObject } from '../kind.js';
+import { isBinary, MARK, setOwn, type BinaryKind, type PlainObject } from '../kind.js';
 import { BINARY_TAGS, BYTE, MAJOR, MAX_NESTING, TAG } from './format.js';
 
 const BINARY_KINDS = new Map(
@@ -18,6 +18,8 @@ export class Reader {
     readonly view: DataView,
     public at: number,
     readonly end: number,
+    /** Given for a checkpoint: the memory of its detached values, by name. */
+    readonly detached?: ReadonlyMap<string, ArrayBuffer>,
   ) {}
 
   fail(problem: string): never {
@@ -78,6 +80,7 @@ export class Reader {
       case MAJOR.text:
         return this.string();
       case MAJOR.bytes:
+        if (this.detached) return Buffer.from(this.bytes().buffer);
         return { [MARK]: 'buffer', data: this.bytes() } satisfies BufferRecord;
       case MAJOR.array:
         return this.items(depth);
@@ -112,6 +115,8 @@ export class Reader {
         return -1n - this.#magnitude();
       case TAG.utf16:
         return this.#utf16();
+      case TAG.detached:
+        return this.#attach(this.items(depth) as [BinaryKind, string]);
       case TAG.Date:
         return new Date(this.number());
       case TAG.Set:
@@ -128,6 +133,11 @@ export class Reader {
     const bytes = this.bytes();
     if (bytes.length % bytesPerElement(kind) !== 0) this.fail('an element is cut short');
     return viewAs(kind, bytes.buffer);
+  }
+
+  #attach([kind, name]: [BinaryKind, string]): Binary {
+    const memory = isBinary(kind) && this.detached?.get(name);
+    return memory ? viewAs(kind, memory) : this.fail('it refers to data that is not there');
   }
 
   #object(depth: number): PlainObject {

@@ -2,7 +2,7 @@ import { describe } from '../../errors.js';
 import { bytesOf, type Binary } from '../bytes.js';
 import { isBufferRecord } from '../copy.js';
 import { malformed } from '../delta.js';
-import { isBinary, kindOf, MARK, type PlainObject } from '../kind.js';
+import { isBinary, kindOf, MARK, type BinaryKind, type PlainObject } from '../kind.js';
 import { BINARY_TAGS, BYTE, HASH_BYTES, MAJOR, MAX_NESTING, TAG } from './format.js';
 import { Hash } from './hash.js';
 
@@ -10,13 +10,17 @@ const CHUNK = 64 * 1024;
 /** Room past the end of a chunk for one more number, and then the hash. */
 const SLACK = 32;
 
+/** Binary values that are stored elsewhere, each with the name to write in its place. */
+export type Detached = ReadonlyMap<Binary, string>;
+
 /** Writes values as CBOR, and hashes what it writes. Each value has one encoding. */
 export class Writer {
   readonly #buffer = Buffer.allocUnsafeSlow(CHUNK + SLACK);
   readonly #view = new DataView(this.#buffer.buffer);
   #length = 0;
-  #hash = new Hash();
+  #hash: Hash | undefined;
   #chunks: Uint8Array[] | undefined;
+  #detached: Detached | undefined;
 
   /** Without `keep` the bytes are only hashed, which takes no memory however many there are. */
   start(keep: boolean): void {
@@ -25,8 +29,15 @@ export class Writer {
     this.#chunks = keep ? [] : undefined;
   }
 
+  /** Starts on bytes that get a checksum elsewhere, and so are not hashed. */
+  startFile(detached?: Detached): void {
+    this.start(true);
+    this.#hash = undefined;
+    this.#detached = detached;
+  }
+
   finishHash(): number {
-    return this.#hash.finish(this.#view, this.#length);
+    return this.#hash?.finish(this.#view, this.#length) ?? 0;
   }
 
   /** All that was written and then `hash`, in memory of their own. */
@@ -35,6 +46,7 @@ export class Writer {
     const length = this.#length + HASH_BYTES;
     const chunks = this.#chunks ?? [];
     this.#chunks = undefined;
+    this.#detached = undefined;
     const bytes = new Uint8Array(chunks.reduce((sum, chunk) => sum + chunk.length, length));
     let at = 0;
     for (const chunk of chunks) {
@@ -125,13 +137,22 @@ export class Writer {
       this.head(MAJOR.tag, TAG.Date);
       this.number((value as Date).getTime());
     } else if (isBinary(kind)) {
-      if (kind !== 'Buffer') this.head(MAJOR.tag, BINARY_TAGS[kind]);
-      this.bytes(bytesOf(value as Binary));
+      this.#binary(value as Binary, kind);
     } else if (isBufferRecord(value)) {
       this.bytes(value.data);
     } else {
       throw malformed(`it holds ${describe(value)}`);
     }
+  }
+
+  #binary(value: Binary, kind: BinaryKind): void {
+    const name = this.#detached?.get(value);
+    if (name !== undefined) {
+      this.head(MAJOR.tag, TAG.detached);
+      return this.#items([kind, name], 0);
+    }
+    if (kind !== 'Buffer') this.head(MAJOR.tag, BINARY_TAGS[kind]);
+    this.bytes(bytesOf(value));
   }
 
   #items(items: readonly unknown[], depth: number): void {
@@ -190,7 +211,7 @@ export class Writer {
   }
 
   #drain(): void {
-    const hashed = this.#hash.update(this.#view, this.#length);
+    const hashed = this.#hash?.update(this.#view, this.#length) ?? this.#length;
     this.#chunks?.push(new Uint8Array(this.#buffer.subarray(0, hashed)));
     this.#buffer.copyWithin(0, hashed, this.#length);
     this.#length -= hashed;

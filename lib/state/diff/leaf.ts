@@ -73,7 +73,7 @@ function patchItems(held: object, value: object, kind: Kind, trail: Trail): Patc
   );
 }
 
-function copyItems(list: List, start: number, end: number, trail: Trail): unknown[] {
+export function copyItems(list: List, start: number, end: number, trail: Trail): unknown[] {
   const items = list.slice(start, end);
   for (let i = 0; i < items.length; i++) {
     if (typeof items[i] !== 'number') items[i] = copyIntoDelta(items[i], trail.at(start + i));

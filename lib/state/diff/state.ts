@@ -1,11 +1,13 @@
 import type { Change, Delta } from '../delta.js';
 import { branchKeys } from '../flatten.js';
 import { childOf, FrozenParts, isDeeplyFrozen, type Frozen } from '../frozen.js';
+import { journalOf } from '../journal.js';
 import { isObject, type PlainObject } from '../kind.js';
 import { Trail } from '../path.js';
 import { addTombstones } from '../tombstone.js';
 import { ABSENT, Branch, NARROW, type Node } from '../trie.js';
 import { isSame } from './scan.js';
+import { Bookmark, diffJournaled } from './journaled.js';
 import { diffLeaf } from './leaf.js';
 import { addRun, toPieces, type Run } from './run.js';
 
@@ -47,8 +49,14 @@ class Walk {
       frozen = undefined;
     }
     if (!isLeaf) return this.#visitKeys(node as Branch, value as PlainObject, keys, frozen);
+    const journal = journalOf(value);
+    if (journal) {
+      this.#add(diffJournaled(node, journal, frozen, this.#trail));
+      return new Bookmark(journal);
+    }
     // The frozen twin of a leaf is equal to it, and shares its unchanged items with `value`.
-    this.#add(diffLeaf(frozen ?? node, value, this.#trail));
+    const held = frozen === undefined || frozen instanceof Bookmark ? node : frozen;
+    this.#add(diffLeaf(held, value, this.#trail));
   }
 
   #visitSuspects(branch: Branch, object: PlainObject, suspects: number, frozen: Frozen): Frozen {

@@ -1,0 +1,39 @@
+/** The edges of the writer and the reader, and what only checkpoints use of them. */
+import { describe, expect, it } from 'vitest';
+import { Reader } from '../../lib/state/codec/reader.js';
+import { Writer } from '../../lib/state/codec/writer.js';
+import { expectExact, times } from './exact.js';
+
+describe('the codec', () => {
+  function write(value, detached?) {
+    const writer = new Writer();
+    writer.startFile(detached);
+    writer.value(value, 0);
+    return Buffer.from(writer.finishBytes(writer.finishHash()).slice(0, -8).buffer);
+  }
+  const read = (bytes, detached?) =>
+    new Reader(bytes, new DataView(bytes.buffer), 0, bytes.length, detached).value(0);
+
+  it.each([
+    [255, '18ff'],
+    [256, '190100'],
+    [2 ** 32, '1b0000000100000000'],
+    [new Float64Array(new BigInt64Array([-1n]).buffer)[0], 'fb7ff8000000000000'],
+    ['é'.repeat(12), `7818${'c3a9'.repeat(12)}`],
+  ])('writes %o in its one shortest form', (value, hex) => {
+    expect(write(value).toString('hex')).toBe(hex);
+  });
+
+  it('writes values that cross the end of its buffer in any place', () => {
+    const values = [times(70_000, () => true), 'é'.repeat(40_000), 'a'.repeat(70_000), '\ufffd'];
+    expect(JSON.stringify(read(write(values))) === JSON.stringify(values)).toBe(true);
+  });
+
+  it('names detached data in its place, and keeps Buffers whole in a file', () => {
+    const large = Float32Array.of(1, 2);
+    const bytes = write([large, Buffer.from('a')], new Map([[large, 'name']]));
+    const [attached, small] = read(bytes, new Map([['name', large.buffer]]));
+    expectExact([attached, small], [large, Buffer.from('a')]);
+    expect(attached.buffer).toBe(large.buffer);
+  });
+});
