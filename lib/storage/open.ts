@@ -1,0 +1,73 @@
+import { unescape } from 'node:querystring';
+import { fileURLToPath } from 'node:url';
+import { DogearError, quote } from '../errors.js';
+import { checkArgument, checkOptions, type Rule } from '../options.js';
+import { DebugStorage } from './debug.js';
+import { FileStorage } from './file/storage.js';
+import { MemoryStorage } from './memory.js';
+import { S3Storage } from './s3/storage.js';
+import type { Storage } from './storage.js';
+
+export interface StorageOptions {
+  /** An `S3ClientConfig`, laid over the AWS SDK's usual configuration. It is not part of `url`. */
+  s3?: object;
+}
+
+const AN_OBJECT: Rule = ['an object', (value) => typeof value === 'object' && value !== null];
+const A_LOCATION: Rule = [
+  'a path or a URL',
+  (value) => value instanceof URL || (typeof value === 'string' && /^[^\0]+$/.test(value)),
+];
+
+/**
+ * Opens a path, or a URL: `file:`, `memory:`, `s3://bucket/prefix` or `debug:LOGDIR?storage=URL`.
+ * Nothing is created until the first write.
+ */
+export async function openStorage(
+  location: string | URL,
+  options: StorageOptions = {},
+): Promise<Storage> {
+  checkArgument('openStorage', 'location', location, A_LOCATION);
+  checkOptions('openStorage', options, { s3: AN_OBJECT });
+  const text = String(location);
+  // A single letter is a Windows drive.
+  const [, scheme = '', rest = ''] = /^([a-z][a-z\d+.-]+):(.*)$/is.exec(text) ?? [];
+  switch (scheme.toLowerCase()) {
+    case 'file':
+      return FileStorage.open(pathOf(text));
+    case 'memory':
+      return rest.replace('//', '') ? MemoryStorage.named(rest) : new MemoryStorage();
+    case 's3':
+      return S3Storage.open(location instanceof URL ? unescape(text) : text, options.s3);
+    case 'debug':
+      return openDebug(rest, options);
+  }
+  // The rest of a URL may hold a password, so no message shows it.
+  if (rest.startsWith('/')) {
+    refuse(`a path, or a file:, memory:, s3: or debug: URL; found the scheme ${quote(scheme)}`);
+  }
+  return FileStorage.open(text);
+}
+
+async function openDebug(rest: string, options: StorageOptions): Promise<Storage> {
+  const [, folder, inner] = /^([^?]+)\?storage=(.+)$/s.exec(rest) ?? [];
+  if (!folder) refuse('debug:LOGDIR?storage=URL; found a debug: URL without one of the two');
+  // The inner URL is either written out, with its own escapes, or escaped as a whole.
+  const wrapped = await openStorage(inner.includes(':') ? inner : unescape(inner), options);
+  return new DebugStorage(
+    wrapped,
+    folder.startsWith('/') ? pathOf(`file:${folder}`) : unescape(folder),
+  );
+}
+
+function pathOf(url: string): string {
+  try {
+    return fileURLToPath(url);
+  } catch {
+    return refuse('a URL such as file:///data/run; found one with a host or a broken escape');
+  }
+}
+
+function refuse(problem: string): never {
+  throw new DogearError('INVALID_ARGUMENT', `openStorage expected ${problem}.`);
+}
