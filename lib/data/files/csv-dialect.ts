@@ -1,0 +1,98 @@
+import { quote } from '../../errors.js';
+import { blankRow } from './columns.js';
+import { fieldSplitter, spacedSplitter } from './csv-fields.js';
+import { findTable, isNumber, SKIP_LINES, type Table } from './csv-table.js';
+import type { CsvOptions } from './csv.js';
+import { ambiguous } from './file.js';
+import type { Dialect, Head } from './format.js';
+import { countLines } from './frame.js';
+
+const BAD_QUOTES =
+  'has a quoted field that does not end at a delimiter. Double each quote inside a field, ' +
+  'or set the option quotes to false if this file never quotes.';
+
+export function csvDialect<Row>(head: Head, options: CsvOptions): Dialect<Row> {
+  const table = findTable(head, options);
+  const { lines, rows } = table;
+  const { units } = head;
+  if (rows.length === 0 && !head.final) {
+    const advice = 'Look for a quote that is never closed, and check the option skipLines.';
+    throw ambiguous(
+      head.location,
+      `has no whole row in its first ${units.length} characters. ${advice}`,
+    );
+  }
+  const names = rows.length > 0 ? columnNames(head, table, options) : [];
+  let start = rows[0]?.start ?? units.length;
+  if (rows.length > 0 && options.header !== false) {
+    start = units.indexOf(lines.newline, rows[0].end) + 1 || units.length;
+  }
+
+  const spaced = options.delimiter === undefined && isSpaced(table);
+  const split = spaced ? spacedSplitter(lines) : fieldSplitter(lines);
+  const blank = blankRow(names);
+  const parse = (text: string): Row => {
+    const fields = split(text);
+    if (!fields) throw new Error(`${BAD_QUOTES}${extentOf(text, lines.newline)}`);
+    if (fields.length !== names.length && !hasEmptyExtras(fields, names.length)) {
+      const counts = `has ${fields.length} fields where the table has ${names.length} columns`;
+      throw new Error(`${counts}, split at ${quote(lines.delimiter)}: ${quote(text)}.`);
+    }
+    const row = { ...blank };
+    for (let i = 0; i < names.length; i++) row[names[i]] = fields[i];
+    return row as Row;
+  };
+  return { start, lines: { ...lines, keepEmpty: options.keepEmpty }, parse };
+}
+
+function columnNames(head: Head, table: Table, options: CsvOptions): readonly string[] {
+  const { lines, rows } = table;
+  const refuse = (problem: string): never => {
+    throw ambiguous(head.location, problem);
+  };
+  if (options.header === false) return options.names ?? rows[0].fields.map((_, i) => String(i));
+
+  const header = head.decode(rows[0].start, rows[0].end);
+  const fields = fieldSplitter(lines)(header) ?? refuse(`has a header that ${BAD_QUOTES}`);
+  if (options.header === undefined && fields.every(isNumber)) {
+    refuse(`starts with numbers, ${quote(header)}. Set the option header to true or false.`);
+  }
+  if (options.names) return options.names;
+
+  const names = fields.map((name) => name.trim());
+  while (names.at(-1) === '') names.pop();
+  const fitsHeader = ({ fields: found }: { fields: string[] }): boolean =>
+    found.length <= names.length || hasEmptyExtras(found, names.length);
+  const wider = rows.filter((row) => !fitsHeader(row)).length;
+  if (options.skipLines === undefined && wider > 1 && wider > 0.6 * rows.length) {
+    const problem = `starts with ${quote(header)}, which names fewer fields than the rows below have.`;
+    refuse(`${problem} ${SKIP_LINES}, or names to the names of all columns.`);
+  }
+  const seen = new Set<string>();
+  for (const name of names) {
+    if (seen.has(name)) {
+      const advice = `Set header to true, and names to the names of all ${names.length} columns.`;
+      refuse(`has a duplicate column ${quote(name)} in its header. ${advice}`);
+    }
+    seen.add(name);
+  }
+  return names;
+}
+
+/** Whether the first row has a space after each delimiter, though other rows may lack some. */
+function isSpaced({ lines, rows, width }: Table): boolean {
+  if (!/^[,;] ?$/.test(lines.delimiter) || !lines.quoted || width < 2) return false;
+  if (lines.delimiter.endsWith(' ')) return true;
+  return rows[0].fields.slice(1).every((field) => field.startsWith(' '));
+}
+
+/** Spreadsheets pad rows with delimiters. */
+function hasEmptyExtras(fields: string[], width: number): boolean {
+  return fields.length > width && fields.slice(width).every((field) => field.trim() === '');
+}
+
+/** An open quote takes the lines below with it, and whoever skips the row should know. */
+function extentOf(text: string, newline: string): string {
+  const lines = countLines(text.trimEnd(), newline) + 1;
+  return lines > 1 ? ` The row runs over ${lines} lines.` : '';
+}

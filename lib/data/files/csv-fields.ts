@@ -1,0 +1,29 @@
+import Papa from 'papaparse';
+import type { LineRules } from './frame.js';
+
+/** Makes the function that splits one row into its fields. It gives nothing for bad quotes. */
+export function fieldSplitter(rules: LineRules): (row: string) => string[] | undefined {
+  const { delimiter = ',', newline, quoted } = rules;
+  const parser = new Papa.Parser({ delimiter, newline: newline as '\n' | '\r' });
+  return (row) => {
+    if (!quoted || !row.includes('"')) return row.split(delimiter);
+    // The parser allows spaces after a closing quote only if the line is seen to end.
+    const text = row.endsWith(' ') ? row + newline : row;
+    const { data, errors } = parser.parse(text, 0, text !== row) as Papa.ParseResult<string[]>;
+    return errors.length === 0 && data.length === 1 ? data[0] : undefined;
+  };
+}
+
+/**
+ * As `fieldSplitter`, but a space after a comma or semicolon is no part of the next field. A
+ * delimiter that has the space may lack it before a quote.
+ */
+export function spacedSplitter(rules: LineRules): (row: string) => string[] | undefined {
+  const split = fieldSplitter(rules);
+  const { delimiter = ',' } = rules;
+  const space = delimiter.endsWith(' ') ? '(?: |(?="))' : ' ?';
+  const fieldStart = new RegExp(`(${delimiter[0]}${space}|^)((?:"[^"]*")*)`, 'g');
+  const evenly = (_: string, start: string, quoted: string): string =>
+    (start && delimiter) + quoted;
+  return (row) => split(row.replace(fieldStart, evenly));
+}

@@ -1,0 +1,46 @@
+import { DogearError, quote, quoteWhole } from '../../errors.js';
+
+/** A file or an S3 object, as it was when it was found. It holds nothing open. */
+export interface DataFile {
+  /** Its absolute path or its URL. */
+  readonly location: string;
+  readonly size: number;
+  /** Differs after any write, and also between copies. */
+  readonly version: string;
+  /** The bytes up to `end`, or to the file's end. It fails if the version is another by now. */
+  read(start: number, end: number): Promise<Buffer>;
+}
+
+export function unreadable(location: string, problem: string, cause?: unknown): DogearError {
+  const reason = cause instanceof Error ? ` (${quote(cause.message)})` : '';
+  const message = `Cannot read ${quoteWhole(location)}${reason}. ${problem}`;
+  return new DogearError('UNREADABLE_FILE', message, { cause });
+}
+
+export function ambiguous(location: string, problem: string): DogearError {
+  return new DogearError('AMBIGUOUS_FILE', `${quoteWhole(location)} ${problem}`);
+}
+
+export function changed(location: string): DogearError {
+  const problem = `${quoteWhole(location)} was changed while it was being read.`;
+  return new DogearError('WRONG_DATA', `${problem} Read only files that are complete.`);
+}
+
+/** Remembers a fact about each file's latest version, so that later epochs need not read for it. */
+export class FileCache<Fact> {
+  readonly #entries = new Map<string, { version: string; fact: Promise<Fact> }>();
+
+  /** `variant` stands for whatever else the fact depends on. */
+  get(file: DataFile, learn: () => Promise<Fact>, variant = 0): Promise<Fact> {
+    const key = `${variant} ${file.location}`;
+    const entry = this.#entries.get(key);
+    if (entry?.version === file.version) return entry.fact;
+    const fact = learn();
+    this.#entries.set(key, { version: file.version, fact });
+    fact.catch(() => this.#entries.delete(key));
+    return fact;
+  }
+}
+
+/** How many files are looked at at once. */
+export const AT_ONCE = { concurrency: 16 };

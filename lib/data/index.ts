@@ -1,0 +1,11 @@
+export { defineDataset, type Dataset, type DatasetContext } from './dataset.js';
+export { csv, type CsvOptions } from './files/csv.js';
+export { jsonl, type JsonlOptions } from './files/jsonl.js';
+export { parquet, type ParquetOptions } from './files/parquet.js';
+export { text, type TextOptions } from './files/text.js';
+export type { Indexed } from './indexed.js';
+export type { Pipeline } from './pipeline.js';
+export type { Random } from './random.js';
+export { from } from './sources/from.js';
+export { mix } from './sources/mix.js';
+export { paged, type Page } from './sources/paged.js';

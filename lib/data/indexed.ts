@@ -1,0 +1,39 @@
+import { permutation } from './permutation.js';
+import { END, type Awaitable, type Cursor, type Pass } from './plan.js';
+import { fold, randomFor, type Random } from './random.js';
+
+/** Rows that can be fetched in any order. */
+export interface Indexed<Row> {
+  readonly length: number;
+  /** `random` depends on the seed, the epoch and the index alone. */
+  get(index: number, random: Random): Awaitable<Row>;
+}
+
+export function isIndexed(value: unknown): value is Indexed<unknown> {
+  const { length, get } = Object(value);
+  return typeof get === 'function' && Number.isSafeInteger(length) && length >= 0;
+}
+
+/** How many of `length` rows fall to a partition, when they are dealt out in turn. */
+export function shareOf(length: number, partition: number, partitions: number): number {
+  return Math.floor(length / partitions) + Number(partition < length % partitions);
+}
+
+/** Reads a partition's share of the rows. Its state is how many it has given. */
+export function openIndexed<Row>(dataset: Indexed<Row>, pass: Pass, given: number): Cursor<Row> {
+  const { length } = dataset;
+  const order = pass.shuffle ? permutation(fold(pass.key, 0), length) : undefined;
+  const key = fold(pass.key, 1);
+  pass.watch?.(() => given / shareOf(length, pass.partition, pass.partitions));
+  return {
+    next() {
+      const position = given * pass.partitions + pass.partition;
+      if (position >= length) return END;
+      given++;
+      const index = order ? order(position) : position;
+      return dataset.get(index, randomFor(key, index));
+    },
+    state: () => given,
+    close() {},
+  };
+}

@@ -1,0 +1,67 @@
+import { Journal } from '../../state/journal.js';
+import { END, type Awaitable, type Cursor, type Pass, type Plan } from '../plan.js';
+import { copierFor } from './copier.js';
+import { readAhead } from './read-ahead.js';
+
+export interface MapState<In> {
+  input: unknown;
+  /** How many rows have been handed on. */
+  place: number;
+  /** The rows that were read beyond those, each in the slot `place % rows.length`. */
+  waiting?: { rows: readonly (In | null)[]; count: number };
+}
+
+const copy = copierFor('map');
+
+/**
+ * The state holds the rows that are being worked on, as they came in. So it does not depend on which
+ * calls have finished, and can be resumed at any concurrency.
+ */
+export async function mapConcurrently<In, Out>(
+  plan: Plan<In>,
+  pass: Pass,
+  state: MapState<In> | undefined,
+  call: (row: In, place: number) => Awaitable<Out>,
+  concurrency: number,
+): Promise<Cursor<Out>> {
+  const restored = waitingRows(state);
+  const size = Math.max(concurrency, restored.length);
+  const ring = new Journal<In | null>(Array.from({ length: size }, () => null));
+  let place = state?.place ?? 0;
+  let read = place;
+  for (const row of restored) ring.set(read++ % size, row);
+  const input = await readAhead(plan, pass, state?.input, copy);
+  const running: Promise<Out>[] = [];
+
+  async function run(at: number): Promise<Out> {
+    return call(copy(ring.items[at % size] as In), at);
+  }
+
+  return {
+    async next() {
+      for (let at = place + running.length; at < place + concurrency; at++) {
+        if (at === read) {
+          const row = await input.next();
+          if (row === END) break;
+          ring.set(read++ % size, row);
+        }
+        const result = run(at);
+        result.catch(() => {}); // It is thrown when its turn comes, if it ever does.
+        running.push(result);
+      }
+      if (running.length === 0) return input.finish();
+      ring.set(place++ % size, null);
+      return running.shift() as Promise<Out>;
+    },
+    state(): MapState<In> {
+      return { input: input.state(), place, waiting: { rows: ring.items, count: read - place } };
+    },
+    close: () => input.close(),
+  };
+}
+
+function waitingRows<In>(state: MapState<In> | undefined): In[] {
+  if (!state?.waiting) return [];
+  const { rows, count } = state.waiting;
+  return Array.from({ length: count }, (_, i) => rows[(state.place + i) % rows.length] as In);
+}

@@ -1,0 +1,71 @@
+import { END, type Awaitable, type Cursor, type Pass, type Plan } from '../plan.js';
+import { fold, type Key } from '../random.js';
+
+/** A plan, with what the next stage has to know of it. */
+export interface Chain<Row> extends Plan<Row> {
+  /** How many stages follow its source. */
+  stages?: number;
+  /** It contains a source that cannot be split over partitions. */
+  undivided?: boolean;
+  /** See `roundsOf`. */
+  rounds?(state: unknown): number[];
+}
+
+/** How often, by a plan's state, each source that it still reads has been started again. */
+export function roundsOf(plan: Chain<unknown>, state: unknown): number[] {
+  return (state ? plan.rounds?.(state) : undefined) ?? [0];
+}
+
+export interface Stage<In, Out, State = never> {
+  /** Its part of the fingerprint: its name, and any setting that decides which rows it gives. */
+  name: string;
+  /** As in a plan. Each is the input's unless it is given. */
+  fresh?: boolean;
+  endless?: boolean;
+  /** As in a chain. By default the input's, whose state is the field `input` of the stage's. */
+  rounds?(state: State): number[];
+  /** `key` belongs to this stage on this partition alone. */
+  open(input: Chain<In>, pass: Pass, state: State | undefined, key: Key): Awaitable<Cursor<Out>>;
+}
+
+/** What is folded into a pass's key first. Sources fold in numbers from 0 up, so none can clash. */
+const USES = { stage: -1, round: -2, branch: -3 };
+
+/** The key of a pipeline's nth stage, of a repeat's nth round, or of a mix's nth branch. */
+export function keyOf(pass: Pass, use: keyof typeof USES, nth: number): Key {
+  return fold(fold(pass.key, USES[use]), nth);
+}
+
+/** The input gets the same pass, so adding a stage leaves the rows before it as they were. */
+export function addStage<In, Out, State>(
+  input: Chain<In>,
+  stage: Stage<In, Out, State>,
+): Chain<Out> {
+  const { fingerprint, stages = 0, undivided } = input;
+  return confine({
+    fingerprint: [...(stages > 0 ? (fingerprint as unknown[]) : [fingerprint]), stage.name],
+    fresh: stage.fresh ?? input.fresh,
+    endless: stage.endless ?? input.endless,
+    stages: stages + 1,
+    undivided,
+    rounds: (state) =>
+      stage.rounds?.(state as State) ?? roundsOf(input, (state as { input: unknown }).input),
+    open(pass, state) {
+      const key = fold(keyOf(pass, 'stage', stages + 1), pass.partition);
+      return stage.open(input, pass, state as State | undefined, key);
+    },
+  });
+}
+
+/** Stands in for an input that has ended. */
+export const ENDED: Cursor<never> = { next: () => END, state: () => null, close() {} };
+
+/** Makes an undivided plan run on partition 0, as if there were no others. */
+export function confine<Row>(plan: Chain<Row>): Chain<Row> {
+  if (!plan.undivided) return plan;
+  return {
+    ...plan,
+    open: (pass, state) =>
+      pass.partition === 0 ? plan.open({ ...pass, partitions: 1 }, state) : ENDED,
+  };
+}

@@ -1,0 +1,32 @@
+/** Compiled by types.spec.ts, and never run. */
+import { from, mix, paged, text, type Pipeline } from '../../lib/data/index.js';
+
+type Same<A, B> =
+  (<T>() => T extends A ? 1 : 0) extends <T>() => T extends B ? 1 : 0 ? [] : [never];
+declare function rowsOf<Row>(pipeline: Pipeline<Row>): { are<Type>(...no: Same<Row, Type>): void };
+
+const maybe = from([1, null]);
+const numbers = maybe.filter((n) => n !== null);
+const lines = text('a');
+const shards = ['a', 'b'].map((file) => text(file));
+rowsOf(numbers).are<number>();
+rowsOf(maybe.filter(async (n) => n)).are<number | null>();
+rowsOf(numbers.map(async (n) => ({ n })).take(1)).are<{ n: number }>();
+rowsOf(lines.flatMap(async (line) => line.split(' '))).are<string>();
+rowsOf(from({ length: 1, get: async () => 'a' }).repeat()).are<string>();
+rowsOf(numbers.map((n) => [n]).pack(2)).are<Int32Array>();
+rowsOf(mix([numbers, lines], { until: 'all' }).shuffle(2)).are<number | string>();
+rowsOf(mix(shards, { until: 'all' })).are<string>();
+rowsOf(paged(async (at) => ({ rows: ['a'], next: at + 1 }))).are<string>();
+rowsOf(paged((at?: number) => ({ rows: [at ?? 0] }))).are<number>();
+
+// @ts-expect-error The check itself can fail.
+rowsOf(maybe).are<number>();
+// @ts-expect-error Lines are no tokens.
+lines.pack(2);
+// @ts-expect-error A string is no list of rows.
+lines.flatMap((line) => line);
+// @ts-expect-error There is no default for `until`.
+mix([numbers], { weights: [1] });
+// @ts-expect-error There is no count.
+numbers.repeat(3);
