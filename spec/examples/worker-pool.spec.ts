@@ -1,14 +1,13 @@
 import { spawnSync } from 'node:child_process';
-import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
-import { tmpdir } from 'node:os';
+import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, describe, expect, it } from 'vitest';
 import { readLines } from '../../dist/examples/worker-pool/lines.js';
 import { supervise } from '../../dist/examples/worker-pool/supervise.js';
+import { newFolder } from '../folders.js';
 import { times } from '../state/exact.js';
 
-const folder = mkdtempSync(join(tmpdir(), 'dogear-'));
-afterAll(() => rmSync(folder, { recursive: true }));
+const folder = newFolder(afterAll);
 
 function save(name, content) {
   writeFileSync(join(folder, name), content);

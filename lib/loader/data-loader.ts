@@ -1,0 +1,136 @@
+import { setImmediate } from 'node:timers/promises';
+import { END } from '../data/plan.js';
+import { DogearError } from '../errors.js';
+import type { LoaderState } from './loader-state.js';
+import { freshState, resumedState } from './resume.js';
+import { Scheduler } from './scheduler.js';
+import { readSettings, type LoaderOptions, type Settings } from './settings.js';
+import { Warnings } from './warnings.js';
+import { Pool } from './workers/pool.js';
+
+/** The longest that a loop keeps timers and signal handlers waiting, unless a batch takes longer. */
+const TURN_MILLIS = 2;
+
+/**
+ * Reads a dataset in batches, and can say after each one exactly where it stands. A `for await`
+ * loop runs to the end of the current epoch. After a `break` or an error, the next goes on from there.
+ */
+export class DataLoader<Row = unknown, Args = unknown> implements AsyncIterable<Row[]> {
+  readonly #settings: Settings;
+  readonly #pool: Pool;
+  readonly #warnings = new Warnings();
+  #scheduler: Scheduler;
+  #epochsEnded = 0;
+  #turnEnds = 0;
+  #closing: Promise<void> | undefined;
+  readonly #onAbort = (): void => void this.close();
+
+  /** Starts nothing: workers start with the first batch, or with `open()`. */
+  constructor(options: LoaderOptions<Row, Args>) {
+    this.#settings = readSettings(options);
+    this.#pool = new Pool(this.#settings);
+    this.#scheduler = this.#schedule(freshState(this.#settings));
+    this.#settings.signal?.addEventListener('abort', this.#onAbort, { once: true });
+  }
+
+  /** Counts from 0, and goes up when a loop has run to its end. */
+  get epoch(): number {
+    return this.#scheduler.epoch;
+  }
+
+  /** The batches handed out, over all epochs. */
+  get step(): number {
+    return this.#scheduler.step;
+  }
+
+  /** The broken rows that this rank's sources have left out so far, over all epochs. */
+  get skipped(): number {
+    return this.#scheduler.skipped;
+  }
+
+  /**
+   * About how many rows this rank has yet to give in this epoch, or `NaN` if its sources cannot tell.
+   * @internal
+   */
+  get remaining(): number {
+    return this.#scheduler.remaining;
+  }
+
+  /**
+   * This rank's batches in an epoch of an indexed dataset. With workers or an async function, it is
+   * that of the last epoch seen by `open()`, a batch or a loaded state.
+   */
+  get length(): number | undefined {
+    if (this.#settings.workers === 0 && !this.#closing) this.#scheduler.measure();
+    return this.#scheduler.length;
+  }
+
+  /** Starts the workers, opens the dataset and checks it against a loaded state. A loop does too. */
+  async open(): Promise<void> {
+    for (;;) {
+      this.#checkOpen();
+      const news = this.#scheduler.open();
+      if (!news) return;
+      await news;
+    }
+  }
+
+  async *[Symbol.asyncIterator](): AsyncGenerator<Row[], void, undefined> {
+    this.#checkOpen();
+    // Another loop may end the epoch while this one rests.
+    for (const epochsEnded = this.#epochsEnded; ;) {
+      if (performance.now() > this.#turnEnds) await this.#letOthersRun();
+      if (epochsEnded !== this.#epochsEnded) return;
+      this.#checkOpen();
+      const next = this.#scheduler.next();
+      if (next === END) return void this.#epochsEnded++;
+      if (Array.isArray(next)) yield next as Row[];
+      else await next;
+    }
+  }
+
+  /** Where the loader stands after the last batch that it handed out. It can be called any time. */
+  stateDict(): LoaderState {
+    return this.#scheduler.state();
+  }
+
+  /** Takes this rank's own state, or the states of all ranks, whose number may have changed. */
+  loadStateDict(state: LoaderState | readonly LoaderState[]): void {
+    this.#checkOpen();
+    const scheduler = this.#schedule(resumedState(state, this.#settings));
+    this.#scheduler.stop();
+    this.#scheduler = scheduler;
+    this.#pool.wake();
+  }
+
+  /** Lets datasets clean up, and ends the workers. `stateDict()` still works afterwards. */
+  close(): Promise<void> {
+    this.#settings.signal?.removeEventListener('abort', this.#onAbort);
+    this.#scheduler.stop();
+    return (this.#closing ??= this.#pool.close());
+  }
+
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.close();
+  }
+
+  #schedule(state: LoaderState): Scheduler {
+    const scheduler = new Scheduler(this.#settings, this.#pool, this.#warnings, state);
+    this.#warnings.onLayout(this.#settings, state.partitions, state.positions.length);
+    return scheduler;
+  }
+
+  async #letOthersRun(): Promise<void> {
+    // Signals arrive when the event loop polls, which it need not do before the first immediate.
+    await setImmediate();
+    await setImmediate();
+    this.#turnEnds = performance.now() + TURN_MILLIS;
+  }
+
+  #checkOpen(): void {
+    this.#settings.signal?.throwIfAborted();
+    if (!this.#closing) return;
+    const advice = "To go on, make a new one and load this one's stateDict().";
+    throw new DogearError('CLOSED', `The loader is closed. ${advice}`);
+  }
+}

@@ -1,0 +1,48 @@
+import type { DatasetFunction } from '../../data/dataset.js';
+import type { Reply, Request, Setup } from '../messages.js';
+import type { Cargo } from '../parcel.js';
+import { importDataset } from './import-dataset.js';
+import { Opener } from './opener.js';
+import { Producer } from './producer.js';
+
+/** A worker's way back to the loader. */
+export interface Outlet {
+  send(reply: Reply, cargo?: Cargo): void;
+  exit(): void;
+  /** While this is set, no row should be read, so that what was sent can leave. */
+  readonly pause?: Promise<void>;
+}
+
+/** A worker's side of the loader: it runs the partitions that it is asked to. */
+export class Host {
+  readonly #producers = new Map<number, Producer>();
+  #opener: Opener | undefined;
+
+  constructor(
+    readonly outlet: Outlet,
+    readonly create?: DatasetFunction<unknown, unknown>,
+  ) {}
+
+  handle(request: Request): void {
+    if (request.type === 'setup') return void this.#load(request.setup);
+    if (request.type === 'exit') {
+      const stopped = Array.from(this.#producers.values(), (producer) => producer.stop());
+      return void Promise.all(stopped).then(() => this.outlet.exit());
+    }
+    const { feed } = request;
+    if (request.type === 'read') return this.#producers.get(feed)?.order(request.rows);
+    if (request.type === 'close') return void this.#producers.get(feed)?.stop();
+    const producer = new Producer(this.#opener as Opener, request.start, feed, this.outlet);
+    this.#producers.set(feed, producer);
+    void producer.done.then(() => this.#producers.delete(feed));
+  }
+
+  async #load(setup: Setup): Promise<void> {
+    try {
+      this.#opener = new Opener(this.create ?? (await importDataset(setup.module)), setup);
+    } catch (error) {
+      return this.outlet.send({ type: 'unloadable', error: error ?? new Error(String(error)) });
+    }
+    this.outlet.send({ type: 'ready' });
+  }
+}

@@ -1,0 +1,129 @@
+/** What `stateDict()` gives. Users store it, so every later release must read version 1. */
+import { describe, DogearError } from '../errors.js';
+import { isCount } from '../state/codec/encode.js';
+import { builtInKindOf, childrenOf, isContainer, isObject } from '../state/kind.js';
+import type { WorkerState } from '../state/worker-state.js';
+import type { Sighting } from './fingerprints.js';
+import { MOST_PARTITIONS } from './settings.js';
+
+export const VERSION = 1;
+
+/** Where one rank's loader stands, as plain data. It has more fields than these: store it whole. */
+export interface LoaderState {
+  version: number;
+  step: number;
+  partitions: number;
+  rank: number;
+  worldSize: number;
+  /** @internal */
+  seed: number;
+  /** @internal */
+  shuffle: boolean;
+  /** @internal */
+  data: Sighting[];
+  /** @internal */
+  quota: Quota | null;
+  /** @internal */
+  positions: Position[];
+}
+
+/** The rows that `dropLast` allows a rank in the epoch in which the world size changed. */
+export interface Quota {
+  epoch: number;
+  rows: number;
+}
+
+export interface Position {
+  partition: number;
+  epoch: number;
+  /** The rows that the consumer has had in this epoch. */
+  given: number;
+  ended: boolean;
+  /** The broken rows that were left out, in all epochs. */
+  skipped: number;
+  /** The state after the first `stateAt` of those rows. A resume reads the others and drops them. */
+  stateAt: number;
+  state: DatasetState | null;
+  /** Counts what in `state` would not survive JSON, so that a resume can tell if it did not. */
+  beyondJson: number;
+}
+
+export type DatasetState = Omit<WorkerState, 'workerId'>;
+
+export function startOf(partition: number): Position {
+  const unread = { given: 0, ended: false, skipped: 0, stateAt: 0, state: null, beyondJson: 0 };
+  return { partition, epoch: 0, ...unread };
+}
+
+export function hostedBy(rank: number, worldSize: number, partitions: number): number[] {
+  const length = Math.ceil((partitions - rank) / worldSize);
+  return Array.from({ length }, (_, index) => rank + index * worldSize);
+}
+
+/** Leaves out `-0` and an undefined field, which JSON turns into what datasets take for the same. */
+export function countBeyondJson(value: unknown): number {
+  if (typeof value === 'number') return Number(!Number.isFinite(value));
+  if (!isObject(value)) return Number(typeof value === 'bigint');
+  const kind = builtInKindOf(value);
+  let count = Number(kind !== 'Object' && kind !== 'Array');
+  if (!isContainer(kind)) return count;
+  for (const child of childrenOf(value, kind)) {
+    if (child === undefined) count += Number(kind === 'Array');
+    else if (typeof child !== 'string') count += countBeyondJson(child);
+  }
+  return count;
+}
+
+/** Throws unless the value is whole, and as some loader's `stateDict()` could have made it. */
+export function checkLoaderState(value: unknown): asserts value is LoaderState {
+  const state = value as LoaderState;
+  if (!isObject(state) || !isCount(state.version)) {
+    const hint = typeof value === 'string' ? ', which may need JSON.parse' : '';
+    const found = typeof value === 'string' ? 'a string' : describe(value);
+    refuse(`loadStateDict takes what stateDict() returned; found ${found}${hint}.`);
+  }
+  if (state.version !== VERSION) {
+    const message = `The loader state has version ${state.version}; this release reads ${VERSION}.`;
+    throw new DogearError('UNSUPPORTED_VERSION', `${message} Upgrade Dogear.`);
+  }
+  const { seed, shuffle, partitions, rank, worldSize, step, data, quota, positions } = state;
+  expect('settings', [seed, partitions, rank, worldSize, step].every(isCount));
+  expect('settings', typeof shuffle === 'boolean');
+  expect('rank', rank < worldSize && worldSize <= partitions && partitions <= MOST_PARTITIONS);
+  expect('data', Array.isArray(data) && data.every(isSighting));
+  expect('quota', quota === null || (isCount(quota?.epoch) && isCount(quota.rows)));
+  const hosted = hostedBy(rank, worldSize, partitions);
+  expect('positions', Array.isArray(positions) && positions.length === hosted.length);
+  hosted.forEach((partition, index) => checkPosition(positions[index], partition));
+}
+
+function isSighting(sighting: Sighting | undefined): boolean {
+  const kind = sighting?.fingerprint?.kind;
+  if (kind === undefined || !isCount(sighting?.epoch)) return false;
+  const { fingerprint } = sighting;
+  if (fingerprint.kind === 'indexed') return isCount(fingerprint.length);
+  return kind === 'pipeline' || kind === 'iterable';
+}
+
+function checkPosition(position: Position, partition: number): void {
+  const name = `position of partition ${partition}`;
+  expect(name, position?.partition === partition);
+  const { epoch, given, ended, skipped, stateAt, state, beyondJson } = position;
+  expect(name, [epoch, given, skipped, stateAt, beyondJson].every(isCount) && stateAt <= given);
+  expect(name, typeof ended === 'boolean' && (stateAt > 0 ? isObject(state) : state === null));
+  if (countBeyondJson(state) >= beyondJson) return;
+  refuse(
+    `The state of partition ${partition} held Maps, Sets, Dates, binary data, bigints, numbers that ` +
+      'are not finite or lists with undefined, and has lost some, as it would in JSON. Store it with ' +
+      "CheckpointStore or v8.serialize, or keep the dataset's state to what JSON holds.",
+  );
+}
+
+function expect(part: string, isSound: boolean): void {
+  if (isSound) return;
+  refuse(`The loader state is damaged, in its ${part}. Store it whole, as stateDict() gave it.`);
+}
+
+function refuse(message: string): never {
+  throw new DogearError('WRONG_STATE', message);
+}

@@ -1,0 +1,86 @@
+/** Carries a message to another thread or process, with what a structured clone would lose. */
+import { isSharedArrayBuffer } from 'node:util/types';
+import { Deserializer, Serializer } from 'node:v8';
+import { copyRow, type CopyBinary } from '../data/row.js';
+import { copyBinary, type Binary } from '../state/bytes.js';
+import type { BinaryKind } from '../state/kind.js';
+import { packError, unpackError, type PackedError } from './packed-error.js';
+
+/** Below this, moving an ArrayBuffer to another thread costs more than copying it. */
+const SMALLEST_TO_MOVE = 16 * 1024;
+
+/** Makes the one copy that a message's binary data needs, and lists those copies. */
+export class Cargo {
+  /** A clone turns these into Uint8Arrays. */
+  readonly buffers: Uint8Array[] = [];
+  readonly movable: ArrayBuffer[] = [];
+
+  readonly copyBinary: CopyBinary = (value, kind) => this.#add(copyBinary(value, kind), kind);
+
+  /** For data that nothing else holds, which needs a copy only if it is part of a larger buffer. */
+  readonly takeBinary: CopyBinary = (value, kind) =>
+    value.byteLength >= SMALLEST_TO_MOVE && value.byteLength === memoryOf(value).byteLength
+      ? this.#add(value, kind)
+      : this.copyBinary(value, kind);
+
+  #add(own: Binary, kind: BinaryKind): Binary {
+    if (kind === 'Buffer') this.buffers.push(own as Buffer);
+    if (own.byteLength >= SMALLEST_TO_MOVE) this.movable.push(memoryOf(own));
+    return own;
+  }
+}
+
+function memoryOf(value: Binary): ArrayBuffer {
+  return ArrayBuffer.isView(value) ? (value.buffer as ArrayBuffer) : value;
+}
+
+/** Copies `args` as a row is copied, except that memory made to be shared stays so. */
+export function copyArgs<Args>(args: Args, binary = copyBinary, onShared?: () => void): Args {
+  const unlessShared: CopyBinary = (value, kind) => {
+    if (!ArrayBuffer.isView(value) || !isSharedArrayBuffer(value.buffer)) {
+      return binary(value, kind);
+    }
+    onShared?.();
+    return value;
+  };
+  return copyRow(args, unlessShared, 'args');
+}
+
+export interface Parcel<Message> {
+  dogear: Message;
+  buffers: Uint8Array[];
+}
+
+export function wrap<Message extends object>(message: Message, cargo?: Cargo): Parcel<Message> {
+  const dogear = 'error' in message ? { ...message, error: packError(message.error) } : message;
+  return { dogear, buffers: cargo?.buffers ?? [] };
+}
+
+/** Gives nothing for a message that a dataset's own code sent. */
+export function unwrap<Message extends object>(parcel: unknown): Message | undefined {
+  const { dogear, buffers } = (parcel ?? {}) as Partial<Parcel<Message>>;
+  if (!dogear || !buffers) return undefined;
+  // One clone keeps shared references, so these are the very arrays that the message holds.
+  for (const buffer of buffers) Object.setPrototypeOf(buffer, Buffer.prototype);
+  if (!('error' in dogear)) return dogear;
+  return { ...dogear, error: unpackError(dogear.error as PackedError) };
+}
+
+/**
+ * For a process. Node's own serializer would make each typed array a view on the whole message,
+ * so that a row's `.buffer` held other rows' bytes.
+ */
+export function seal(parcel: Parcel<object>): { dogear: Buffer } {
+  const serializer = new Serializer();
+  serializer.writeHeader();
+  serializer.writeValue(parcel);
+  return { dogear: serializer.releaseBuffer() };
+}
+
+export function unseal(sealed: unknown): unknown {
+  const { dogear } = (sealed ?? {}) as { dogear?: Buffer };
+  if (!dogear) return undefined;
+  const deserializer = new Deserializer(dogear);
+  deserializer.readHeader();
+  return deserializer.readValue();
+}

@@ -1,0 +1,121 @@
+import { describe, DogearError, quoteWhole } from '../errors.js';
+import { Feed, type PortionLimits } from './feed.js';
+import type { Fingerprints } from './fingerprints.js';
+import type { LoaderState } from './loader-state.js';
+import type { News, Start } from './messages.js';
+import { isError } from './packed-error.js';
+import type { Partition } from './partition.js';
+import type { Settings } from './settings.js';
+import type { Warnings } from './warnings.js';
+import type { Pool } from './workers/pool.js';
+
+/** How large a chunk of cheap rows grows, and how large those of all partitions do together. */
+const CHUNK = { rows: 512, bytes: 2 ** 20 };
+const ALL_CHUNKS = { rows: 8 * CHUNK.rows, bytes: 8 * CHUNK.bytes };
+
+/** Keeps partitions fed with rows from workers, and never far ahead of the consumer. */
+export class Supply {
+  readonly #portion: PortionLimits;
+  readonly #terms: Pick<
+    Start,
+    'partitions' | 'leastRows' | 'chunkBytes' | 'deltaPerOrder' | 'isWatched'
+  >;
+
+  constructor(
+    readonly settings: Settings,
+    readonly pool: Pool,
+    readonly warnings: Warnings,
+    readonly fingerprints: Fingerprints,
+    { partitions, positions: { length: hosted } }: LoaderState,
+  ) {
+    const { batchSize, prefetch, timeoutMs } = settings;
+    const workers = Math.max(1, Math.min(settings.workers, hosted));
+    // A worker has two portions on order, so that it works on one while the other is on its way.
+    const least = Math.ceil(((prefetch ?? 2) * batchSize * workers) / hosted / 2);
+    const most = Math.ceil(Math.min(CHUNK.rows, ALL_CHUNKS.rows / hosted));
+    this.#portion = { least, most: prefetch === undefined ? most : least };
+    const chunkBytes = Math.min(CHUNK.bytes, ALL_CHUNKS.bytes / hosted);
+    this.#terms = {
+      partitions,
+      leastRows: least,
+      chunkBytes,
+      deltaPerOrder: prefetch !== undefined,
+      isWatched: timeoutMs !== undefined,
+    };
+  }
+
+  /** Starts those of the partitions that do not run yet. */
+  open(partitions: readonly Partition[]): void {
+    for (const partition of partitions) {
+      if (!partition.feed && !partition.ended) this.#open(partition);
+    }
+  }
+
+  /** Resolves when the partition's worker has news. The other partitions read in the meantime. */
+  waitFor(awaited: Partition, partitions: readonly Partition[]): Promise<void> {
+    // An inline worker may answer before `post` returns, so the wait has to start first.
+    const news = this.pool.waitFor(this.#workerOf(awaited));
+    try {
+      this.open(partitions);
+      if (!awaited.feed) this.#open(awaited);
+    } catch (error) {
+      this.pool.wake();
+      throw error;
+    }
+    this.#ask(partitions, this.settings.workers > 0 ? 2 : 1);
+    return news;
+  }
+
+  /** Without workers, nothing is read while the consumer has a batch. */
+  readAhead(partitions: readonly Partition[]): void {
+    if (this.settings.workers > 0) this.#ask(partitions, 2);
+  }
+
+  #ask(partitions: readonly Partition[], portions: number): void {
+    for (const { feed, drawn } of partitions) feed?.ask(drawn, portions);
+  }
+
+  #workerOf({ id }: Partition): number {
+    return Math.floor(id / this.settings.worldSize) % Math.max(1, this.settings.workers);
+  }
+
+  #open(partition: Partition): void {
+    const { id, post } = this.pool.connect(this.#workerOf(partition), {
+      onNews: (news) => feed.isRunning && this.#hear(news, feed, partition),
+      onLoss: () => feed.isRunning && (feed.fault = 'lost'),
+    });
+    const feed = (partition.feed = new Feed(id, partition.given, this.#portion, post));
+    const earlier = this.fingerprints.unconfirmedBefore(partition.epoch);
+    post({ type: 'open', feed: id, start: { ...partition.start(), ...this.#terms, earlier } });
+  }
+
+  #hear(news: News, feed: Feed, { id, epoch }: Partition): void {
+    if (news.type === 'chunk') feed.add(news);
+    else if (news.type === 'ended') feed.endsAt = feed.received;
+    else if (news.type === 'failed') feed.fault = { error: fromPartition(news.error, id) };
+    else if (news.type === 'warning') this.warnings.once(news.code, news.message);
+    else if (news.type === 'began') this.warnings.onFirstRows(epoch, id, news.checksum);
+    else {
+      try {
+        this.fingerprints.confirm(news);
+        feed.opened = news.epoch === epoch;
+      } catch (error) {
+        feed.fault = { error: fromPartition(error, id) };
+      }
+    }
+  }
+}
+
+/** The dataset's own error, which now says where it came from. */
+function fromPartition(thrown: unknown, partition: number): Error {
+  // A field of that name, as on a message queue's errors, is the error's own.
+  const isTagged =
+    isError(thrown) && ('partition' in thrown || Reflect.set(thrown, 'partition', partition));
+  if (isTagged) return thrown;
+  const text: unknown = Object(thrown).message;
+  const what = typeof text === 'string' ? quoteWhole(text) : describe(thrown);
+  const message = `The dataset threw in partition ${partition}: ${what}`;
+  return Object.assign(new DogearError('DATASET_FAILED', message, { cause: thrown }), {
+    partition,
+  });
+}

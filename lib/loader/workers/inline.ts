@@ -1,0 +1,17 @@
+import { Host } from '../host/host.js';
+import type { Settings } from '../settings.js';
+import type { Link, LinkEvents } from './link.js';
+
+/** Hosts partitions in the consumer's own thread. */
+export function startInline({ create }: Settings, { onReply, onExit }: LinkEvents): Link {
+  const exit = (): void => onExit({ how: 'ended' });
+  const host = new Host({ send: onReply, exit }, create);
+  return {
+    post: (request) => host.handle(request),
+    keepAlive() {},
+    kill() {
+      host.handle({ type: 'exit' });
+      exit();
+    },
+  };
+}

@@ -1,0 +1,36 @@
+import { Worker as Thread } from 'node:worker_threads';
+import type { Reply } from '../messages.js';
+import { unwrap, wrap } from '../parcel.js';
+import type { Settings } from '../settings.js';
+import type { Exit, Link, LinkEvents } from './link.js';
+
+const MAIN = new URL('../host/thread-main.js', import.meta.url);
+
+export function startThread({ heapLimitMb }: Settings, { onReply, onExit }: LinkEvents): Link {
+  // A thread inherits Node's flags, and with `--input-type` among them could not start from a file.
+  const thread = new Thread(`import(${JSON.stringify(MAIN)})`, {
+    eval: true,
+    resourceLimits: { maxOldGenerationSizeMb: heapLimitMb },
+  });
+  let crash: Exit | undefined;
+  thread.on('message', (parcel) => {
+    const reply = unwrap<Reply>(parcel);
+    if (reply) onReply(reply);
+  });
+  thread.on('error', (cause: NodeJS.ErrnoException | undefined) => {
+    const isFull = cause?.code === 'ERR_WORKER_OUT_OF_MEMORY';
+    crash = { how: isFull ? 'ran out of memory' : 'had an uncaught error', cause };
+  });
+  thread.on('messageerror', (cause) => {
+    crash = { how: 'sent a message that could not be read', cause };
+    onExit(crash);
+    void thread.terminate();
+  });
+  thread.on('exit', (code) => onExit(crash ?? { how: `exited with code ${code}` }));
+  thread.unref();
+  return {
+    post: (request, cargo) => thread.postMessage(wrap(request, cargo), cargo?.movable),
+    keepAlive: (needed) => (needed ? thread.ref() : thread.unref()),
+    kill: () => void thread.terminate(),
+  };
+}

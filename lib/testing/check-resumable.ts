@@ -1,0 +1,96 @@
+import { DataLoader } from '../loader/data-loader.js';
+import type { LoaderState } from '../loader/loader-state.js';
+import { LOADER_RULES, type ArgsOption } from '../loader/settings.js';
+import type { LoaderOptions, Tuning } from '../loader/settings.js';
+import { checkOptions, integer } from '../options.js';
+import { compareRuns, type Run } from './diagnose.js';
+
+/** The loader's options, where `batchSize` is 1 by default, so that every row is a stop. */
+export type CheckOptions<Args = unknown> = Omit<Tuning, 'prefetch'> & {
+  /** How many epochs to go through. The default is 2. */
+  epochs?: number;
+  /** The most batches to go through. The default is 200, and the time grows with its square. */
+  steps?: number;
+} & ArgsOption<Args>;
+
+export interface CheckReport {
+  /** The batches after which the dataset was stopped and resumed. */
+  steps: number;
+  /** Whether those reached the end of the last epoch. If not, raise `steps` or use less data. */
+  complete: boolean;
+}
+
+/** Reads from a state, until `steps` batches have come or the epochs are over. */
+type Read = (state: LoaderState | undefined, steps: number, states?: LoaderState[]) => Promise<Run>;
+
+/**
+ * Stops a dataset after every batch, resumes it, and compares what follows with an uninterrupted
+ * run. It rejects with `NOT_RESUMABLE`, naming the first row that differs and the likely cause.
+ */
+export async function checkResumable<Row, Args = unknown>(
+  dataset: LoaderOptions<Row, Args>['dataset'],
+  ...[options]: undefined extends Args ? [CheckOptions<Args>?] : [CheckOptions<Args>]
+): Promise<CheckReport> {
+  const given = (options === undefined ? {} : options) as CheckOptions<unknown>;
+  checkOptions('checkResumable', given, RULES);
+  const { epochs = 2, steps = 200, batchSize = 1, ...tuning } = given;
+  // With this prefetch a state is taken with each batch, so no fault hides behind a replay.
+  const settings = { ...tuning, dataset, batchSize, prefetch: 2 } as LoaderOptions;
+  const read: Read = async (...from) => {
+    const run = await readRun(new DataLoader(settings), epochs, ...from);
+    tuning.signal?.throwIfAborted();
+    return run;
+  };
+
+  const states: LoaderState[] = [];
+  // One more batch shows whether the last step is the end.
+  const whole = await read(undefined, steps + 1, states);
+  if (whole.error) throw whole.error;
+  whole.batches.splice(steps);
+  states.splice(steps);
+  compareRuns(whole, await read(undefined, steps), { kind: 'repeat', step: 0 });
+  for (const [index, state] of states.entries()) {
+    const step = index + 1;
+    compareRuns(whole, await read(state, steps - step), { kind: 'resume', step });
+  }
+  await resumeAgainAndAgain(whole, states[0], read);
+  return { steps: states.length, complete: whole.complete };
+}
+
+/** Some states are right in a first run, and wrong in one that was itself resumed. */
+async function resumeAgainAndAgain(whole: Run, first: LoaderState, read: Read): Promise<void> {
+  const states = [first];
+  for (let step = 1; step < whole.batches.length; step++) {
+    compareRuns(whole, await read(states.pop(), 1, states), { kind: 'chain', step });
+  }
+}
+
+async function readRun(
+  loader: DataLoader,
+  epochs: number,
+  ...[state, steps, states]: Parameters<Read>
+): Promise<Run> {
+  const batches: Run['batches'] = [];
+  try {
+    if (state) loader.loadStateDict(state);
+    while (loader.epoch < epochs && batches.length < steps) {
+      for await (const rows of loader) {
+        states?.push(loader.stateDict());
+        if (batches.push({ epoch: loader.epoch, rows }) === steps) break;
+      }
+    }
+    return { batches, complete: loader.epoch >= epochs };
+  } catch (error) {
+    return { batches, complete: false, error: error as Error };
+  } finally {
+    await loader.close();
+  }
+}
+
+const RULES = {
+  ...Object.fromEntries(
+    Object.entries(LOADER_RULES).filter(([name]) => name !== 'dataset' && name !== 'prefetch'),
+  ),
+  epochs: integer(1),
+  steps: integer(1),
+} as Parameters<typeof checkOptions<CheckOptions<unknown>>>[2];

@@ -1,0 +1,97 @@
+import { inspect, isDeepStrictEqual } from 'node:util';
+import { DogearError } from '../errors.js';
+
+export interface Run {
+  batches: { epoch: number; rows: unknown[] }[];
+  /** It reached the end of the last epoch. */
+  complete: boolean;
+  error?: Error;
+}
+
+/** How a run came to start after `step` batches. */
+export interface Trial {
+  kind: 'repeat' | 'resume' | 'chain';
+  step: number;
+}
+
+interface Placed {
+  epoch: number;
+  row: unknown;
+}
+
+/** Throws unless the trial's run gives what the whole run gave from that step on. */
+export function compareRuns(whole: Run, run: Run, trial: Trial): void {
+  const all = rowsOf(whole.batches);
+  const from = rowsOf(whole.batches.slice(0, trial.step)).length;
+  const found = rowsOf(run.batches);
+  // A run that was cut short on purpose has no end to compare.
+  const length = Math.max(found.length, run.complete || run.error ? all.length - from : 0);
+  let index = 0;
+  while (index < length && isDeepStrictEqual(all[from + index], found[index])) index++;
+  if (index === length && !run.error) return;
+
+  const at = from + index;
+  const { epoch } = all[at] ?? found[index] ?? all[at - 1] ?? { epoch: 0 };
+  const start = all.findIndex((placed) => placed.epoch === epoch);
+  const failed = run.error && index === found.length;
+  const actual = failed ? `an error: ${run.error?.message}` : show(found[index], epoch);
+  const place = `row ${start < 0 ? 0 : at - start} of epoch ${epoch}`;
+  const message =
+    `${describeTrial(trial)}, ${place} should be ${show(all[at], epoch)}, but is ${actual}. ` +
+    `Likely cause: ${failed ? CAUSES.throws : likelyCause(trial, all, at, found[index])}`;
+  throw new DogearError('NOT_RESUMABLE', message, failed ? { cause: run.error } : {});
+}
+
+function rowsOf(batches: Run['batches']): Placed[] {
+  return batches.flatMap(({ epoch, rows }) => rows.map((row) => ({ epoch, row })));
+}
+
+function describeTrial({ kind, step }: Trial): string {
+  if (kind === 'repeat') return 'In a second uninterrupted run';
+  return kind === 'resume'
+    ? `After a resume at step ${step}`
+    : `After a resume at each step up to ${step}`;
+}
+
+function show(placed: Placed | undefined, epoch: number): string {
+  if (placed === undefined || placed.epoch > epoch) return 'the end of the epoch';
+  const shape = { depth: 3, maxArrayLength: 8, maxStringLength: 80, breakLength: Infinity };
+  return inspect(placed.row, shape) + (placed.epoch < epoch ? ` in epoch ${placed.epoch}` : '');
+}
+
+function likelyCause({ kind }: Trial, all: Placed[], at: number, found?: Placed): string {
+  if (kind === 'repeat') return CAUSES.random;
+  if (kind === 'chain') return CAUSES.relative;
+  const isFound = (placed: Placed): boolean => isDeepStrictEqual(placed, found);
+  const before = all.slice(0, at).findLastIndex(isFound);
+  if (before >= 0 && !all.slice(at).some(isFound)) {
+    const isFirst = all[before - 1]?.epoch !== all[before].epoch;
+    return isFirst ? CAUSES.restart : CAUSES.behind;
+  }
+  const isEarlyEnd = at < all.length && (found === undefined || found.epoch > all[at].epoch);
+  return isEarlyEnd || all.slice(at).some(isFound) ? CAUSES.ahead : CAUSES.incomplete;
+}
+
+const CAUSES = {
+  random:
+    'the rows depend on more than `seed`, `epoch` and the data, such as on Math.random(), the ' +
+    'clock, the order in which promises settle, or a variable outside the function.',
+  restart:
+    'the dataset gave its first row again. Either its state counts a row only after the yield, or ' +
+    'loadStateDict() has no effect, as when the iterator resets the position.',
+  behind:
+    'the state is behind, so a row comes twice. It must already count a row when that is yielded: ' +
+    'advance the position before the yield.',
+  ahead:
+    'the state is ahead, so rows are lost. It must hold any rows that were read but not yet ' +
+    'yielded, and the state of any random generator that picks among them.',
+  incomplete:
+    'the state lacks something that the rows depend on, such as a counter, a buffer or the state ' +
+    'of a random generator, or loadStateDict() does not restore it.',
+  throws:
+    'loadStateDict() fails on what stateDict() gave, or leaves the dataset unable to go on. The ' +
+    "error is this one's `cause`.",
+  relative:
+    'one resume works but a second does not, so a resumed dataset reports a wrong state, such as ' +
+    'a position counted from where it was resumed.',
+};

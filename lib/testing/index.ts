@@ -1,0 +1,1 @@
+export { checkResumable, type CheckOptions, type CheckReport } from './check-resumable.js';

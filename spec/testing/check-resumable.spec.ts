@@ -1,0 +1,120 @@
+import { checkResumable } from 'dogear/testing';
+import { describe, expect, it } from 'vitest';
+import dataset, { KINDS } from '../loader/datasets.js';
+import { expectRefusal, failure } from '../loader/drive.js';
+
+/** An iterable whose state is the object that `rows` works on. */
+const over =
+  (rows, more = {}) =>
+  () => ({
+    state: { at: 0 },
+    [Symbol.iterator]() {
+      return rows(this.state);
+    },
+    stateDict() {
+      return this.state;
+    },
+    loadStateDict(state) {
+      this.state = state;
+    },
+    ...more,
+  });
+
+describe('checkResumable', () => {
+  it.each(Object.keys(KINDS))('passes the sound dataset %s', async (kind) => {
+    const report = await checkResumable(dataset, { args: { kind, size: 9 }, partitions: 2 });
+    expect(report).toEqual({ steps: 18, complete: true });
+  });
+
+  it('takes workers, and says when it did not reach the end', async () => {
+    const options = { args: { kind: 'both', size: 99 }, workers: 1, batchSize: 4, steps: 2 };
+    expect(await checkResumable(dataset, options)).toEqual({ steps: 2, complete: false });
+  });
+
+  it.each([
+    [
+      'counts a row after its yield',
+      over(function* (state) {
+        for (; state.at < 9; state.at++) yield state.at;
+      }),
+      ['After a resume at step 1, row 1 of epoch 0 should be 1, but is 0', 'only after the yield'],
+    ],
+    [
+      'falls behind now and then',
+      over(function* (state) {
+        for (let i = state.at; i < 9; i++) yield ((state.at = i === 5 ? i : i + 1), i);
+      }),
+      ['step 6, row 6 of epoch 0 should be 6, but is 5', 'the state is behind'],
+    ],
+    [
+      'resets its position',
+      over(function* (state) {
+        for (state.at = 0; state.at < 9;) yield state.at++;
+      }),
+      ['resets the position'],
+    ],
+    [
+      'leaves its buffer out',
+      over(function* (state) {
+        while (state.at < 9) yield* [state.at++, state.at++, state.at++];
+      }),
+      ['should be 1, but is 3', 'the state is ahead'],
+    ],
+    [
+      'loses its last row',
+      over(function* (state) {
+        while (state.at < 9) yield* state.at < 7 ? [state.at++] : [state.at++, state.at++];
+      }),
+      ['row 8 of epoch 0 should be 8, but is the end of the epoch', 'the state is ahead'],
+    ],
+    [
+      'leaves a counter out',
+      over(function* (state) {
+        for (let sum = 0; state.at < 9;) yield { sum: (sum += ++state.at) };
+      }),
+      ['should be { sum: 3 }, but is { sum: 2 }', 'lacks something'],
+    ],
+    [
+      'counts from where it was resumed',
+      over(function* (state) {
+        const from = state.at;
+        for (state.at = 0; from + state.at < 9;) yield from + state.at++;
+      }),
+      ['at each step up to 2', 'a second does not'],
+    ],
+    [
+      'uses Math.random',
+      () => ({ length: 5, get: Math.random }),
+      ['In a second uninterrupted run, row 0', 'Math.random()'],
+    ],
+    [
+      'cannot load its state',
+      over((state) => [state.at, 1].values(), { loadStateDict: (state) => state.no.such }),
+      ['but is an error: Cannot read properties', 'loadStateDict() fails'],
+    ],
+  ])('finds a dataset that %s', (_, faulty, phrases) =>
+    expectRefusal(() => checkResumable(faulty), 'NOT_RESUMABLE', ...phrases),
+  );
+
+  it('says that it reached the end on exactly its last step', async () => {
+    const report = await checkResumable(dataset, { args: { kind: 'both', size: 3 }, steps: 6 });
+    expect(report).toEqual({ steps: 6, complete: true });
+  });
+
+  it("throws a signal's reason, and does not blame the dataset", async () => {
+    const [controller, reason] = [new AbortController(), new Error('enough')];
+    let calls = 0;
+    const counted = () => (++calls === 6 && controller.abort(reason), { length: 3, get: String });
+    expect(await failure(() => checkResumable(counted, { signal: controller.signal }))).toBe(
+      reason,
+    );
+  });
+
+  it("passes on the dataset's own error", async () => {
+    const args = { kind: 'indexed', size: 5, faults: { 3: 'throw' } };
+    expect((await failure(() => checkResumable(dataset, { args }))).message).toBe('row 3 is bad');
+  });
+
+  it('refuses an unknown option', () =>
+    expectRefusal(() => checkResumable(() => [], { step: 1 }), 'INVALID_ARGUMENT', '"step"'));
+});
