@@ -1,0 +1,110 @@
+import { putRecord } from '../format/record.js';
+import type { Appender } from './appender.js';
+import { Collector } from './collector.js';
+import type { Committer, Receipt, Save, Settings } from './committer.js';
+import type { Generation } from './generation.js';
+import type { Head } from './head.js';
+import { gather } from './inbox.js';
+import { messageKey, partsFolder, type SaveId } from './keys.js';
+import { mayExtend, retain, survivors, type Checkpoint } from './manifest.js';
+import { reportFailure, unwrap, type Plan } from './messages.js';
+import { takeOver } from './takeover.js';
+
+/** Rank 0's end of the protocol. It alone writes manifests, and deletes. */
+export class Leader implements Committer {
+  readonly generation: Generation;
+  readonly #collector: Collector;
+  #sequence = 0;
+  /** The last save, if it was confirmed. */
+  #parent: Checkpoint | undefined;
+
+  private constructor(
+    readonly settings: Settings,
+    readonly appender: Appender,
+  ) {
+    this.generation = appender.generation;
+    this.#collector = new Collector(settings);
+  }
+
+  /** Also returns the head that it took over. */
+  static async open(settings: Settings, signal?: AbortSignal): Promise<[Leader, Head]> {
+    const [appender, before] = await takeOver(settings, signal);
+    const leader = new Leader(settings, appender);
+    await leader.#collect(before);
+    return [leader, before];
+  }
+
+  async commit<Part extends Receipt>(save: Save<Part>): Promise<void> {
+    const { storage, worldSize, keep } = this.settings;
+    const id = { generation: this.generation.number, sequence: ++this.#sequence };
+    let checkpoint: Checkpoint | undefined;
+    let before: Head;
+    try {
+      const written = (checkpoint = await this.#write(id, save));
+      before = await this.appender.append(async (manifest) => ({
+        ...manifest,
+        checkpoints: retain(survivors(manifest, save.step), written, keep),
+        damaged: new Map(),
+      }));
+      if (worldSize > 1) await putRecord(storage, messageKey(id, 'outcome'), { value: true });
+    } catch (error) {
+      this.#parent = undefined;
+      const isCurrent = await this.generation.isCurrent();
+      await this.#collector.abandon(id, isCurrent && !checkpoint);
+      if (isCurrent && worldSize > 1)
+        await reportFailure(this.settings, messageKey(id, 'outcome'), error);
+      throw error;
+    }
+    this.#parent = checkpoint;
+    await this.#collect(before);
+  }
+
+  distrust(checkpoint: Checkpoint, problem: string): void {
+    this.appender.head.manifest.damaged.set(partsFolder(checkpoint), problem);
+  }
+
+  checkFence(): Promise<void> {
+    return this.generation.checkFence();
+  }
+
+  /** Has every rank write its part, and returns the checkpoint that a manifest may then name. */
+  async #write<Part extends Receipt>(id: SaveId, save: Save<Part>): Promise<Checkpoint> {
+    const { storage, worldSize } = this.settings;
+    const { step, signal } = save;
+    const { nonce } = this.generation;
+    const last = save.begin(partsFolder(id), nonce) ? this.#parent : undefined;
+    const parent = last && mayExtend(this.appender.head.manifest, last, step) ? last : undefined;
+    const plan: Plan = { step, mayBeDelta: parent !== undefined };
+    await this.checkFence();
+    await save.prepare();
+    if (worldSize > 1) await putRecord(storage, messageKey(id, 'plan'), plan);
+    const own = await save.write(plan.mayBeDelta);
+    const others = await gather(this.settings, this.generation, {
+      task: `save step ${step}`,
+      signal,
+      keyOf: (rank) => messageKey(id, rank),
+      accept: unwrap<Part>,
+    });
+    const parts = [own, ...others];
+    signal?.throwIfAborted();
+    await save.finish(parts);
+    const bytes = parts.reduce((sum, part) => sum + part.bytes, 0);
+    return {
+      ...id,
+      step,
+      worldSize,
+      nonce,
+      base: parent?.base ?? id.sequence,
+      bytes,
+      baseBytes: parent?.baseBytes ?? bytes,
+      chainBytes: (parent?.chainBytes ?? 0) + bytes,
+      savedAt: Date.now(),
+    };
+  }
+
+  #collect(before: Head): Promise<void> {
+    const own = { generation: this.generation.number, sequence: this.#sequence };
+    const { number, manifest } = this.appender.head;
+    return this.#collector.collect(own, number, [before.manifest, manifest]);
+  }
+}

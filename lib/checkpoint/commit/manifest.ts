@@ -1,0 +1,62 @@
+/** What a manifest says, and the rules for what the next one keeps. */
+import { partsFolder, type SaveId } from './keys.js';
+
+/** The most checkpoints in a chain. It bounds the files that a load reads. */
+const LONGEST_CHAIN = 64;
+
+export interface Checkpoint extends SaveId {
+  step: number;
+  worldSize: number;
+  /** Its writer's. It tells its parts from those of another store that has the same numbers. */
+  nonce: string;
+  /** The sequence of its chain's base. It needs the parts from there up to its own. */
+  base: number;
+  /** The size of its own parts, of its base's, and of its chain's up to and including its own. */
+  bytes: number;
+  baseBytes: number;
+  chainBytes: number;
+  /** Milliseconds since 1970. It is only ever shown. */
+  savedAt: number;
+}
+
+export interface Manifest {
+  generation: number;
+  /** The nonce of each rank of that generation. */
+  members: string[];
+  /** All that are kept, by ascending step. */
+  checkpoints: Checkpoint[];
+  /** The folders of those that the writer has found damaged, and why. No rank resumes from them. */
+  damaged: Map<string, string>;
+}
+
+/** The folders that a checkpoint needs, from its base on. */
+export function chainOf({ generation, base, sequence }: Checkpoint): string[] {
+  const length = sequence - base + 1;
+  return Array.from({ length }, (_, i) => partsFolder({ generation, sequence: base + i }));
+}
+
+export function shareChain(a: Checkpoint, b: Checkpoint): boolean {
+  return a.generation === b.generation && a.base === b.base;
+}
+
+/** The checkpoints that a save at `step` does not replace. */
+export function survivors({ checkpoints, damaged }: Manifest, step: number): Checkpoint[] {
+  return checkpoints.filter((kept) => kept.step < step && !damaged.has(partsFolder(kept)));
+}
+
+/** Whether a save at `step` may be a delta on `parent`, and had better be. */
+export function mayExtend(manifest: Manifest, parent: Checkpoint, step: number): boolean {
+  return (
+    step >= parent.step &&
+    !manifest.damaged.has(partsFolder(parent)) &&
+    parent.sequence - parent.base + 1 < LONGEST_CHAIN &&
+    parent.chainBytes < 2 * parent.baseBytes &&
+    survivors(manifest, step).some((kept) => !shareChain(kept, parent))
+  );
+}
+
+/** The newest `keep` checkpoints, and if those share one chain, the newest of the chain before. */
+export function retain(older: Checkpoint[], newest: Checkpoint, keep: number): Checkpoint[] {
+  const spare = older.findLast((kept) => !shareChain(kept, newest));
+  return [...older, newest].filter((kept, i, all) => i >= all.length - keep || kept === spare);
+}

@@ -1,0 +1,55 @@
+/** How rank 0 becomes the writer. */
+import { DogearError } from '../../errors.js';
+import { Appender } from './appender.js';
+import type { Settings } from './committer.js';
+import { Generation } from './generation.js';
+import { readHead, type Head } from './head.js';
+import { gather } from './inbox.js';
+import { joinKey, partsFolder } from './keys.js';
+import type { Checkpoint, Manifest } from './manifest.js';
+import type { Join } from './messages.js';
+
+/** Fences earlier writers, and waits for the other ranks. Also returns the head that it copied. */
+export async function takeOver(
+  settings: Settings,
+  signal?: AbortSignal,
+): Promise<[Appender, Head]> {
+  const { storage } = settings;
+  const generation = await Generation.claim(storage, (await readHead(storage)).manifest.generation);
+  const members = [generation.nonce, ...(await admit(settings, generation, signal))];
+  const appender = new Appender(generation, await readHead(storage));
+  const before = await appender.append(async ({ checkpoints }) => {
+    const damaged = await audit(settings, checkpoints);
+    return { generation: generation.number, members, checkpoints, damaged };
+  });
+  return [appender, before];
+}
+
+/** Waits for the other ranks to join, and returns their nonces. */
+function admit(
+  settings: Settings,
+  generation: Generation,
+  signal?: AbortSignal,
+): Promise<string[]> {
+  return gather(settings, generation, {
+    task: 'open the store',
+    signal,
+    keyOf: (rank) => joinKey(generation.number, rank),
+    accept: ({ nonce, worldSize }: Join, rank) => {
+      if (worldSize === settings.worldSize) return nonce;
+      const found = `${settings.worldSize} on rank 0 and ${worldSize} on rank ${rank}`;
+      throw new DogearError('WRONG_WORLD_SIZE', `All ranks need one worldSize; found ${found}.`);
+    },
+  });
+}
+
+/** Ranks cannot fall back each by itself, so rank 0 looks for the newest sound checkpoint. */
+async function audit(settings: Settings, checkpoints: Checkpoint[]): Promise<Manifest['damaged']> {
+  const damaged = new Map<string, string>();
+  for (const checkpoint of settings.worldSize > 1 ? checkpoints.toReversed() : []) {
+    const problem = await settings.audit(checkpoint);
+    if (problem === undefined) break;
+    damaged.set(partsFolder(checkpoint), problem);
+  }
+  return damaged;
+}

@@ -1,0 +1,71 @@
+/** What a `StorageWriter` and a `StorageReader` are told. Every key is a key of the storage. */
+import type { NamedTensor } from './format/safetensors.js';
+
+/** The checkpoint that is about to be written. */
+export interface CheckpointPlan {
+  /** Starts all keys of this checkpoint and of no other, and ends with a slash. */
+  folder: string;
+  step: number;
+  worldSize: number;
+}
+
+export interface CheckpointMetadata extends CheckpointPlan {
+  /** Identifies the store that wrote it. */
+  nonce: string;
+  /** One for each rank, in order. */
+  parts: PartMetadata[];
+}
+
+/** What one rank wrote. */
+export interface PartMetadata {
+  /** Whether it holds the whole state, or what changed since the checkpoint before. */
+  whole: boolean;
+  /** Where the structure is. */
+  key: string;
+  /** The one that the structure ends with. It tells it from another store's under the same key. */
+  checksum: number;
+  tensors: Omit<TensorReadRequest, 'nonce'>[];
+  /** The size of the structure and the tensors together. */
+  bytes: number;
+}
+
+export interface BytesWriteRequest {
+  key: string;
+  bytes: Uint8Array;
+}
+
+/** Requests with the same key share a file. `data` may change once the write has settled. */
+export interface TensorWriteRequest extends NamedTensor {
+  key: string;
+  /** Identifies the store. A read that gives one refuses a file that was written with another. */
+  nonce?: string;
+}
+
+export interface BytesReadRequest {
+  key: string;
+}
+
+export interface TensorReadRequest extends Omit<TensorWriteRequest, 'data'> {
+  byteLength: number;
+}
+
+export const metadataKey = (folder: string): string => `${folder}metadata.cbor`;
+export const structureKey = (folder: string, rank: number): string => `${folder}${rank}.cbor`;
+export const tensorsKey = (folder: string, rank: number, file: number): string =>
+  `${folder}${rank}-${file}.safetensors`;
+
+/** Whether a file in a checkpoint's folder has one of the names above. */
+export function isPartFile(name: string): boolean {
+  return /^(metadata\.cbor|\d+\.cbor|\d+-\d+\.safetensors)$/.test(name);
+}
+
+/** Enough files at once to keep a disk or a network busy, and few enough to hold in memory. */
+export const FILES_AT_ONCE = { concurrency: 4 };
+
+export function groupByKey<Request extends { key: string }>(
+  requests: readonly Request[],
+): Map<string, Request[]> {
+  const groups = new Map(requests.map(({ key }) => [key, [] as Request[]]));
+  for (const request of requests) groups.get(request.key)?.push(request);
+  return groups;
+}

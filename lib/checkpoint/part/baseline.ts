@@ -1,0 +1,59 @@
+import { applyChanges } from '../../state/apply/state.js';
+import type { Delta } from '../../state/delta.js';
+import { withDevice } from '../../state/device.js';
+import { diffState } from '../../state/diff/state.js';
+import { fromTrie, toTrie } from '../../state/flatten.js';
+import type { Frozen } from '../../state/frozen.js';
+import { Trail, type Key } from '../../state/path.js';
+import type { Node } from '../../state/trie.js';
+import { findArrays, type FoundArray } from './arrays.js';
+import { overwrite, SMALLEST_OVERWRITTEN, type Overwritten } from './overwrites.js';
+
+/** What turns one state into the next: first the arrays are overwritten, then the changes made. */
+export interface Difference extends Omit<Overwritten, 'rest'> {
+  changes: Delta['changes'];
+}
+
+export interface WholeState {
+  state: unknown;
+  arrays: FoundArray[];
+}
+
+/**
+ * A private copy of the state that was saved last. Unlike a tracker it hashes nothing, since files
+ * have checksums, and it lends its memory out, so that writing a base takes no further copy.
+ */
+export class Baseline {
+  /** Plain data until the first diff needs a trie. */
+  #root: Node;
+  #frozen: Frozen;
+  #largeArrays: Key[][] = [];
+
+  /** Takes over a copy that nothing else refers to. */
+  constructor(copy: unknown) {
+    this.#root = copy;
+  }
+
+  /** Makes the baseline equal to `state`. If this throws, the baseline is of no further use. */
+  advance(state: unknown): Difference {
+    // With no device, this only sees to it that each tensor is downloaded once.
+    return withDevice(undefined, () => {
+      const root = toTrie(this.#root);
+      const { rest, ...overwritten } = overwrite(root, state, this.#largeArrays);
+      const { changes, frozen } = diffState(root, rest, this.#frozen);
+      this.#root = applyChanges(root, changes);
+      this.#frozen = frozen;
+      return { ...overwritten, changes };
+    });
+  }
+
+  /** The state in the baseline's own memory, which holds until the next `advance`. */
+  lend(): WholeState {
+    const state = fromTrie(this.#root, new Trail(), (leaf) => leaf);
+    const arrays = findArrays(state, []);
+    this.#largeArrays = arrays
+      .filter(({ data }) => data.length >= SMALLEST_OVERWRITTEN)
+      .map(({ path }) => path);
+    return { state, arrays };
+  }
+}

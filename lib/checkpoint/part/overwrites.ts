@@ -1,0 +1,83 @@
+/**
+ * A fast path for large arrays that keep their place, type and size, as weights do. What changed
+ * in one is copied straight over its baseline. That spares the diff a search for shifts, an object
+ * for each change, and two further copies of an array that changed throughout.
+ */
+import { bufferOf, type Binary } from '../../state/bytes.js';
+import { equal } from '../../state/diff/equal.js';
+import { isBinary, kindOf } from '../../state/kind.js';
+import type { Key } from '../../state/path.js';
+import { tryReadTensor, type HostTensor, type Tensor } from '../../state/tensor.js';
+import type { Node } from '../../state/trie.js';
+import { describeArray, type FoundArray } from './arrays.js';
+import { valueAt, withValues, type Placed } from './lookup.js';
+import { fingerprint, guessChange } from './sample.js';
+import { applySpots, findSpots, isWholeWords, type Spots } from './spots.js';
+
+export const SMALLEST_OVERWRITTEN = 64 * 1024;
+
+/** The new bytes of the array at a path: all of them, or some. */
+export type Overwrite = [path: Key[], data: Binary | Spots];
+
+export interface Overwritten {
+  overwrites: Overwrite[];
+  /** The arrays that are among them whole. */
+  rewritten: FoundArray[];
+  /** The state with the baseline's own arrays where they now equal it, which a diff skips. */
+  rest: unknown;
+}
+
+/** Brings the baseline's arrays at `paths` up to date, unless the diff would do that better. */
+export function overwrite(baseline: Node, state: unknown, paths: readonly Key[][]): Overwritten {
+  const pairs = paths.flatMap((path) => {
+    const [held, value] = [valueAt(baseline, path), valueAt(state, path)];
+    const before = bytesIn(held);
+    if (!before || before.length < SMALLEST_OVERWRITTEN || !isAlike(held, value)) return [];
+    const after = bytesIn(value);
+    return after?.length === before.length ? [{ path, held, before, after }] : [];
+  });
+  const known = new Set(pairs.length > 1 ? pairs.map(({ before }) => fingerprint(before)) : []);
+  const overwrites: Overwrite[] = [];
+  const rewritten: FoundArray[] = [];
+  const settled: Placed[] = [];
+  for (const { path, held, before, after } of pairs) {
+    const change = guessChange(before, after);
+    // One that is known from another place has only moved, as in a queue, and is not stored again.
+    if (change === 'rewrite' && !known.has(fingerprint(after))) {
+      const array = describeArray(held as HostTensor | Binary, path);
+      before.set(after);
+      rewritten.push(array);
+      overwrites.push([path, array.value]);
+    } else if (change === 'spots' && [before, after].every(isWholeWords)) {
+      const spots = findSpots(before, after);
+      applySpots(before, spots);
+      if (spots.runs.length > 0) overwrites.push([path, spots]);
+    } else {
+      continue;
+    }
+    settled.push({ path, value: held });
+  }
+  return { overwrites, rewritten, rest: withValues(state, settled) };
+}
+
+/** Does to a loaded state what `overwrite` did to the baseline. Returns whether the data fits. */
+export function applyOverwrite(root: Node, [path, data]: Overwrite): boolean {
+  const held = bytesIn(valueAt(root, path));
+  if ('runs' in data) return held !== undefined && applySpots(held, data);
+  if (held?.length !== data.byteLength) return false;
+  held.set(bufferOf(data));
+  return true;
+}
+
+/** Whether equal bytes would make the two equal. */
+function isAlike(held: unknown, value: unknown): boolean {
+  const kind = kindOf(held);
+  if (kind !== kindOf(value)) return false;
+  const [a, b] = [held, value] as Tensor[];
+  return kind !== 'tensor' || (a.dtype === b.dtype && equal(a.shape, b.shape));
+}
+
+function bytesIn(value: unknown): Buffer | undefined {
+  const data = kindOf(value) === 'tensor' ? tryReadTensor(value as Tensor) : value;
+  return isBinary(kindOf(data)) ? bufferOf(data as Binary) : undefined;
+}

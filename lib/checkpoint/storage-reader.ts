@@ -1,0 +1,48 @@
+import pMap from 'p-map';
+import { quote } from '../errors.js';
+import type { Storage } from '../storage/storage.js';
+import { damaged } from './format/checksum.js';
+import { decodeRecord } from './format/record.js';
+import { decodeSafetensors } from './format/safetensors.js';
+import { FILES_AT_ONCE, groupByKey, metadataKey } from './metadata.js';
+import type { BytesReadRequest, CheckpointMetadata, TensorReadRequest } from './metadata.js';
+
+/**
+ * Reads what a `StorageWriter` wrote. A store reads the metadata first, and then starts both other
+ * reads before it awaits either. It falls back to an earlier checkpoint only on an error with the
+ * code `DAMAGED_CHECKPOINT`. Results are in the order of the requests, and the caller owns them.
+ */
+export class StorageReader {
+  constructor(readonly storage: Storage) {}
+
+  async readMetadata(folder: string): Promise<CheckpointMetadata> {
+    const key = metadataKey(folder);
+    return decodeRecord(key, await this.storage.get(key));
+  }
+
+  async readBytes(requests: readonly BytesReadRequest[]): Promise<Uint8Array[]> {
+    const read = async ({ key }: BytesReadRequest): Promise<Uint8Array> => {
+      const bytes = await this.storage.get(key);
+      if (!bytes) throw damaged(key, 'is missing');
+      return bytes;
+    };
+    return pMap(requests, read, FILES_AT_ONCE);
+  }
+
+  async readTensors(requests: readonly TensorReadRequest[]): Promise<Uint8Array[]> {
+    const results = new Map<TensorReadRequest, Uint8Array>();
+    const read = async ([key, group]: [string, TensorReadRequest[]]): Promise<void> => {
+      const tensors = decodeSafetensors(key, await this.storage.get(key), group[0].nonce);
+      for (const request of group) {
+        const data = tensors.get(request.name);
+        if (!data) throw damaged(key, `lacks the tensor ${quote(request.name)}`);
+        results.set(request, new Uint8Array(data));
+      }
+    };
+    await pMap(groupByKey(requests), read, FILES_AT_ONCE);
+    return requests.map((request) => results.get(request) as Uint8Array);
+  }
+}
+
+/** A `StorageReader`, or any object with its methods. */
+export type PartReader = Omit<StorageReader, 'storage'>;

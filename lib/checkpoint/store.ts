@@ -1,0 +1,222 @@
+import { DogearError } from '../errors.js';
+import { checkArgument, checkOptions, integer } from '../options.js';
+import { readRank } from '../rank.js';
+import type { Storage } from '../storage/index.js';
+import { toStorage } from '../storage/location.js';
+import { Chain } from './chain.js';
+import { choose, warnOfDamagedHead } from './choose.js';
+import type { Settings } from './commit/committer.js';
+import { Follower } from './commit/follower.js';
+import type { Generation } from './commit/generation.js';
+import { readHead } from './commit/head.js';
+import { Leader } from './commit/leader.js';
+import type { Checkpoint } from './commit/manifest.js';
+import { findDamage } from './format/checksum.js';
+import { withLiveTensors } from './live-tensors.js';
+import { isPartFile } from './metadata.js';
+import { A_LOCATION, CALL_RULES, STORE_RULES } from './options.js';
+import type { CallOptions, StoreOptions } from './options.js';
+import { Saver, type Capture } from './saver.js';
+import { StorageReader, type PartReader } from './storage-reader.js';
+import { StorageWriter } from './storage-writer.js';
+import { Turns } from './turns.js';
+
+const A_STEP = integer(0);
+
+/** Atomic, incremental checkpoints in one location. Calls take effect in the order they are made. */
+export class CheckpointStore {
+  readonly #settings: Settings;
+  readonly #reader: PartReader;
+  readonly #saver: Saver;
+  readonly #turns = new Turns();
+  /** A read-only store has none. */
+  #committer: Leader | Follower | undefined;
+  /** The step that was last loaded or saved. */
+  #leastStep = 0;
+  #isClosed = false;
+
+  private constructor(storage: Storage, options: StoreOptions) {
+    const reader = (this.#reader = options.reader ?? new StorageReader(storage));
+    this.#settings = {
+      ...readRank(options),
+      storage,
+      keep: options.keep ?? 3,
+      rankTimeoutMs: options.rankTimeoutMs ?? 600_000,
+      isPartFile,
+      audit: async (checkpoint) => {
+        const opening = Chain.open(reader, checkpoint, options.signal);
+        return (await findDamage(opening.then((chain) => chain.check())))?.message;
+      },
+    };
+    this.#saver = new Saver(options.writer ?? new StorageWriter(storage), this.#settings);
+  }
+
+  /** Unless `readOnly`, it fences any earlier writer for good, and waits for all ranks to open. */
+  static async open(
+    location: string | URL | Storage,
+    options: StoreOptions = {},
+  ): Promise<CheckpointStore> {
+    checkArgument('CheckpointStore.open', 'location', location, A_LOCATION);
+    checkOptions('CheckpointStore.open', options, STORE_RULES);
+    options.signal?.throwIfAborted();
+    const storage = await toStorage(location);
+    const store = new CheckpointStore(storage, options);
+    if (options.readOnly) {
+      await readHead(storage);
+      return store;
+    }
+    const role = store.#settings.rank === 0 ? Leader : Follower;
+    const [committer, head] = await role.open(store.#settings, options.signal);
+    warnOfDamagedHead(storage, head);
+    store.#committer = committer;
+    store.#leastStep = head.manifest.checkpoints.at(-1)?.step ?? 0;
+    return store;
+  }
+
+  /**
+   * Captures the state before it returns, and writes it in the background. Once it resolves, the
+   * checkpoint survives a kill or a power cut. It replaces the kept steps from `step` on.
+   */
+  async save(step: number, state: unknown, options: CallOptions = {}): Promise<void> {
+    this.#checkOpen();
+    checkOptions('save', options, CALL_RULES);
+    const committer = this.#committer;
+    if (!committer) {
+      throw new DogearError(
+        'READ_ONLY',
+        'This store only reads. Open it without readOnly to save.',
+      );
+    }
+    const save = this.#saver.toSave(step, this.#capture(step, state), options.signal);
+    await this.#turns.take(async () => {
+      try {
+        await committer.commit(save);
+      } catch (error) {
+        this.#saver.forget();
+        throw error;
+      }
+    });
+  }
+
+  /** This rank's state at `step`, or the newest sound one. `undefined` if nothing was ever saved. */
+  async load<T = unknown>(
+    step?: number,
+    options: CallOptions = {},
+  ): Promise<{ step: number; state: T } | undefined> {
+    const { rank, worldSize } = this.#settings;
+    const found = await this.#load('load', step, options, async (chain) => {
+      if (chain.ranks.length !== worldSize) throw otherWorldSize(chain.ranks.length, worldSize);
+      // Ranks that only read have no leader. They agree because each looks at every part.
+      if (!this.#committer) await chain.check(chain.ranks.filter((other) => other !== rank));
+      return [await chain.readState(rank)];
+    });
+    return found && { step: found.step, state: found.states[0] as T };
+  }
+
+  /** As `load`, with the state of each rank that saved: for resuming on another world size. */
+  async loadAll<T = unknown>(
+    step?: number,
+    options: CallOptions = {},
+  ): Promise<{ step: number; states: T[] } | undefined> {
+    return this.#load('loadAll', step, options, (chain) => chain.readStates() as Promise<T[]>);
+  }
+
+  /** The steps that are kept, ascending. */
+  async steps(): Promise<number[]> {
+    this.#checkOpen();
+    const { manifest } = await this.#turns.take(() => readHead(this.#settings.storage));
+    return manifest.checkpoints.map(({ step }) => step);
+  }
+
+  /**
+   * This writer's turn at the storage. A read-only store has none.
+   * @internal
+   */
+  get generation(): Generation | undefined {
+    return this.#committer?.generation;
+  }
+
+  /**
+   * Makes the next save a base, which shares no file with earlier ones. No save may be under way.
+   * @internal
+   */
+  endChain(): void {
+    this.#saver.forget();
+  }
+
+  /** Waits for the calls that have been made. A save that fails rejects by itself. */
+  async close(): Promise<void> {
+    this.#isClosed = true;
+    await this.#turns.take(async () => this.#saver.forget());
+  }
+
+  async [Symbol.asyncDispose](): Promise<void> {
+    await this.close();
+  }
+
+  /** A refused save still takes its turn, so that the ranks stay in step and all hear of it. */
+  #capture(step: number, state: unknown): Capture {
+    try {
+      checkArgument('save', 'step', step, A_STEP);
+      const capture = this.#saver.capture(state, this.#turns.isIdle);
+      return () => {
+        if (step < this.#leastStep) throw earlierStep(step, this.#leastStep);
+        this.#leastStep = step;
+        return capture();
+      };
+    } catch (error) {
+      return () => {
+        throw error;
+      };
+    }
+  }
+
+  async #load<T>(
+    owner: string,
+    step: number | undefined,
+    options: CallOptions,
+    read: (chain: Chain) => Promise<T[]>,
+  ): Promise<{ step: number; states: T[] } | undefined> {
+    this.#checkOpen();
+    if (step !== undefined) checkArgument(owner, 'step', step, A_STEP);
+    checkOptions(owner, options, CALL_RULES);
+    const inLockStep = this.#committer && this.#settings.worldSize > 1;
+    return this.#turns.take(async () => {
+      options.signal?.throwIfAborted();
+      const choice = await choose(this.#settings.storage, {
+        step,
+        inLockStep,
+        read: async (checkpoint) =>
+          read(await Chain.open(this.#reader, checkpoint, options.signal)),
+        onDamage: (checkpoint, problem) => this.#distrust(checkpoint, problem),
+      });
+      // Had a later attempt moved the head, its step might not be the one that rank 0 got.
+      if (inLockStep) await this.#committer?.checkFence();
+      if (!choice) return undefined;
+      if (!choice.isNewest) this.#saver.forget();
+      this.#leastStep = choice.checkpoint.step;
+      return { step: choice.checkpoint.step, states: withLiveTensors(choice.value) };
+    });
+  }
+
+  #distrust(checkpoint: Checkpoint, problem: string): void {
+    this.#committer?.distrust(checkpoint, problem);
+    this.#saver.forget();
+  }
+
+  #checkOpen(): void {
+    if (this.#isClosed) throw new DogearError('CLOSED', 'The store is closed. Open it again.');
+  }
+}
+
+function earlierStep(step: number, least: number): DogearError {
+  const problem = `Expected a step from ${least} up, as that was last loaded or saved; found ${step}.`;
+  const advice =
+    'Resume with load(), roll back with load(step), or start afresh in another folder.';
+  return new DogearError('WRONG_STEP', `${problem} ${advice}`);
+}
+
+function otherWorldSize(saved: number, worldSize: number): DogearError {
+  const problem = `The checkpoint was saved with worldSize ${saved}, and this store has ${worldSize}.`;
+  return new DogearError('WRONG_WORLD_SIZE', `${problem} Use loadAll() to get every rank's state.`);
+}

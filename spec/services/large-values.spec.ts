@@ -1,0 +1,23 @@
+import { afterAll, beforeAll, expect, it } from 'vitest';
+import { openStorage } from '../../lib/storage/index.js';
+import { newFolder } from '../folders.js';
+import { type Minio, startMinio } from './minio.js';
+
+let minio: Minio;
+beforeAll(async () => void (minio = await startMinio()), 60_000);
+afterAll(() => minio?.stop());
+
+it.each([
+  ['a folder', async () => newFolder()],
+  ['S3', async () => `s3://${await minio.createBucket()}`],
+])('A value over 2 GiB goes to %s and back', { timeout: 600_000 }, async (_, newLocation) => {
+  const value = Buffer.alloc(2 ** 31 + 12_345);
+  for (let at = 0; at < value.length - 8; at += 999_983) value.writeDoubleLE(at, at);
+  value.write('end', value.length - 3);
+  const storage = await openStorage(await newLocation());
+  expect(await storage.putIfAbsent('large', value)).toBe(true);
+  expect(value.equals((await storage.get('large')) ?? Buffer.of())).toBe(true);
+  const tail = await storage.get('large', { start: value.length - 3, end: 2 ** 40 });
+  expect(new TextDecoder().decode(tail)).toBe('end');
+  await storage.delete('large');
+});
