@@ -1,3 +1,4 @@
+import { warn } from '../errors.js';
 import type { Piece } from '../state/delta.js';
 import type { Device, Excerpt } from '../state/device.js';
 import { samplePositions, type HostTensor, type LiveTensor } from '../state/tensor.js';
@@ -95,13 +96,7 @@ export class DeviceBaselines implements Device {
     this.#failed = true;
     for (const held of this.#mirrors.keys()) this.#drop(held);
     const advice = "To do so from the start, call useTensorflow(tf, { baselines: 'host' }).";
-    process.emitWarning(
-      `A device op failed, so this tracker now compares tensors on the host. ${advice}`,
-      {
-        type: 'DogearWarning',
-        code: 'DEVICE_FAILED',
-        detail: String(error),
-      },
-    );
+    const problem = 'A device op failed, so this tracker now compares tensors on the host.';
+    warn('DEVICE_FAILED', `${problem} ${advice}`, String(error));
   }
 }

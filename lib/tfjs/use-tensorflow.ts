@@ -1,6 +1,6 @@
-import { describe, DogearError, quote } from '../errors.js';
+import { describe, DogearError } from '../errors.js';
+import { checkOptions, oneOf } from '../options.js';
 import { setTensorLibrary, SMALLEST_ON_DEVICE } from '../state/device.js';
-import { kindOf } from '../state/kind.js';
 import type { HostTensor, LiveTensor } from '../state/tensor.js';
 import { findOnDevice } from './binding.js';
 import { DeviceBaselines } from './device-baselines.js';
@@ -11,6 +11,7 @@ interface Tensorflow {
   tensor(values: HostTensor['data'], shape: number[], dtype: HostTensor['dtype']): unknown;
   complex(real: never, imaginary: never): unknown;
   tidy(work: () => never): unknown;
+  data?: { generator(iterate: never): unknown };
 }
 
 export interface TensorflowOptions {
@@ -31,17 +32,11 @@ let current: { tf: Tensorflow; onDevice: boolean };
 export function useTensorflow(tf: Tensorflow, options: TensorflowOptions = {}): void {
   if (typeof tf?.engine !== 'function' || typeof tf.tensor !== 'function') {
     const example = "import * as tf from '@tensorflow/tfjs-node-gpu'";
-    refuse(`takes the tfjs module, as from ${example}; found ${describe(tf)}`);
+    const message = `useTensorflow takes the tfjs module, as from ${example}; found ${describe(tf)}.`;
+    throw new DogearError('INVALID_ARGUMENT', message);
   }
-  if (kindOf(options) !== 'Object')
-    refuse(`takes an object of options; found ${describe(options)}`);
-  const { baselines = 'device', ...others } = options;
-  const [unknown] = Object.keys(others);
-  if (unknown !== undefined) refuse(`has only the option baselines; found ${quote(unknown)}`);
-  if (baselines !== 'device' && baselines !== 'host') {
-    refuse(`takes "device" or "host" as baselines; found ${describe(baselines)}`);
-  }
-  current = { tf, onDevice: baselines === 'device' };
+  checkOptions('useTensorflow', options, { baselines: oneOf('device', 'host') });
+  current = { tf, onDevice: options.baselines !== 'host' };
   setTensorLibrary({
     createTensor: (record) => createTensor(tf, record),
     createDevice: () =>
@@ -50,6 +45,10 @@ export function useTensorflow(tf: Tensorflow, options: TensorflowOptions = {}): 
         return found && found.byteLength >= SMALLEST_ON_DEVICE ? found : undefined;
       }),
   });
+}
+
+export function currentTensorflow(): Tensorflow | undefined {
+  return current?.tf;
 }
 
 function createTensor(tf: Tensorflow, { dtype, shape, data }: HostTensor): LiveTensor {
@@ -62,8 +61,4 @@ function createTensor(tf: Tensorflow, { dtype, shape, data }: HostTensor): LiveT
     return tf.tensor(new Float32Array(words.buffer), shape, 'float32') as never;
   };
   return tf.tidy(() => tf.complex(part(0), part(1)) as never) as LiveTensor;
-}
-
-function refuse(problem: string): never {
-  throw new DogearError('INVALID_ARGUMENT', `useTensorflow ${problem}.`);
 }

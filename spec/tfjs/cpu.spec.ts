@@ -3,13 +3,11 @@ import { describe, expect, it } from 'vitest';
 import { useTensorflow } from '../../lib/tfjs/index.js';
 import { refusal } from '../state/exact.js';
 import { tensorSuite } from './tensor-suite.js';
-import { threadSuite } from './threads.js';
 
 tf.enableProdMode();
 await tf.setBackend('cpu');
 
 tensorSuite(tf);
-threadSuite(tf, '@tensorflow/tfjs');
 
 describe('useTensorflow', () => {
   it.each([

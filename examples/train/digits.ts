@@ -1,0 +1,48 @@
+/**
+ * Handwritten digits from the MNIST database of Yann LeCun, Corinna Cortes and Christopher Burges:
+ * the 10,000 in Juan Cazala's `mnist` package.
+ */
+import { createRequire } from 'node:module';
+import { defineDataset, type Indexed } from 'dogear/data';
+
+export const SIDE = 28;
+
+export interface Digit {
+  pixels: number[];
+  label: number;
+}
+
+interface Args {
+  split: 'train' | 'test';
+  /** Uses only so many images of each digit. The default is all. */
+  perDigit?: number;
+}
+
+interface Images {
+  length: number;
+  get(index: number): number[];
+}
+
+const mnist: Images[] = createRequire(import.meta.url)('mnist');
+const all = Array.from({ length: 10 }, (_, label) =>
+  Array.from({ length: mnist[label].length }, (_, index) => ({ label, index })),
+).flat();
+
+/** Every tenth image is kept for the test. */
+function imagesFor({ split, perDigit = Infinity }: Args): typeof all {
+  return all.filter(({ index }) => index < perDigit && (index % 10 === 0) === (split === 'test'));
+}
+
+export const digits = defineDataset<Digit, Args>(import.meta.url, ({ args }): Indexed<Digit> => {
+  const images = imagesFor(args);
+  return {
+    length: images.length,
+    get(row, random) {
+      const { label, index } = images[row];
+      // Draws from `random`, unlike those from Math.random, are the same after a resume.
+      const shift = args.split === 'train' ? Math.floor(random() * 3) - 1 : 0;
+      const image = mnist[label].get(index);
+      return { label, pixels: image.map((_, at) => image[at + shift] ?? 0) };
+    },
+  };
+});

@@ -1,0 +1,106 @@
+import { A_BOOLEAN, checkArgument, checkOptions, type Rule } from '../options.js';
+import { Trail } from '../state/path.js';
+import { copyTensor, type HostTensor, type Tensor } from '../state/tensor.js';
+import { engine, type Variable } from './engine.js';
+import { type Layer, layoutOf } from './layers.js';
+import {
+  assignOptimizer,
+  liveOptimizerState,
+  type Optimizer,
+  type OptimizerState,
+} from './optimizer.js';
+import { checkSameModel } from './same-model.js';
+
+/** A `tf.LayersModel` or a `tf.Sequential`. */
+interface Model extends Layer {
+  optimizer?: object;
+}
+
+/** Plain data, whose tensors are host records: there is nothing to dispose. */
+export interface ModelState<T = HostTensor> {
+  layers: string[];
+  weights: Record<string, T>;
+  /** `null` if the model was not compiled, or if the optimizer was left out. */
+  optimizer: OptimizerState<T> | null;
+}
+
+export interface ModelStateOptions {
+  /** With `false`, only the weights are taken or loaded. The default is `true`. */
+  optimizer?: boolean;
+}
+
+const A_MODEL: Rule = [
+  'a tf.LayersModel',
+  (value) => Array.isArray((value as Model | null)?.layers) && 'getClassName' in (value as Model),
+];
+
+/** Copies the weights and the optimizer as they are at the call, so training may go on at once. */
+export async function modelState(
+  model: Model,
+  options: ModelStateOptions = {},
+): Promise<ModelState> {
+  return mapTensors(liveState('modelState', model, options), copyTensor);
+}
+
+/**
+ * Makes the model what it was, bit for bit. A state for another model is refused, and changes
+ * nothing. If the state holds `tf.Tensor`s, they stay the caller's to dispose.
+ */
+export async function loadModelState(
+  model: Model,
+  state: ModelState<Tensor>,
+  options: ModelStateOptions = {},
+): Promise<void> {
+  const live = liveState('loadModelState', model, options);
+  const wanted = options.optimizer === false ? { ...state, optimizer: null } : state;
+  checkSameModel(live, wanted);
+  engine().tidy(() => {
+    // All tensors are made before any is assigned, since making one may fail.
+    const { weights, optimizer } = mapTensors(wanted, (tensor, trail) => {
+      const { data, shape, dtype } = copyTensor(tensor, trail);
+      return engine().makeTensor(data, shape, dtype);
+    });
+    // A weight's own `write` would apply its constraint once more, which alters bits.
+    for (const [name, tensor] of Object.entries(weights)) live.weights[name].assign(tensor);
+    if (optimizer) assignOptimizer(model.optimizer as Optimizer, optimizer);
+  });
+}
+
+function liveState(owner: string, model: Model, options: ModelStateOptions): ModelState<Variable> {
+  checkArgument(owner, 'model', model, A_MODEL);
+  checkOptions(owner, options, { optimizer: A_BOOLEAN });
+  const { layers, weights, trained } = layoutOf(model);
+  const optimizer = options.optimizer === false ? undefined : (model.optimizer as Optimizer);
+  return { layers, weights, optimizer: optimizer ? liveOptimizerState(optimizer, trained) : null };
+}
+
+function mapTensors<T>(
+  { layers, weights, optimizer }: ModelState<Tensor>,
+  convert: (tensor: Tensor, trail: Trail) => T,
+): ModelState<T> {
+  const at = (...path: string[]): Trail => new Trail(path);
+  return {
+    layers,
+    weights: mapValues(weights, (tensor, name) => convert(tensor, at('weights', name))),
+    optimizer: optimizer && {
+      ...optimizer,
+      variables: mapValues(optimizer.variables, (tensor, name) =>
+        convert(tensor, at('optimizer', 'variables', name)),
+      ),
+      slots: mapValues(optimizer.slots, (tensors, name) =>
+        tensors.map((tensor, index) =>
+          convert(tensor, at('optimizer', 'slots', name, String(index))),
+        ),
+      ),
+    },
+  };
+}
+
+function mapValues<A, B>(
+  record: Record<string, A>,
+  convert: (value: A, key: string) => B,
+): Record<string, B> {
+  return Object.fromEntries(
+    Object.entries(record).map(([key, value]) => [key, convert(value, key)]),
+  );
+}

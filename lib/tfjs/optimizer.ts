@@ -1,0 +1,76 @@
+/**
+ * All that we use of the internals of tfjs's optimizers, as of 4.22. Their `getWeights` leaks,
+ * throws for Adamax, and leaves out Adam's decay powers, which `setWeights` only approximates.
+ */
+import { DogearError, quote } from '../errors.js';
+import type { NewTensor, Variable } from './engine.js';
+
+const KNOWN = ['SGD', 'Momentum', 'Adagrad', 'Adadelta', 'RMSProp', 'Adam', 'Adamax'];
+
+export interface Optimizer {
+  getClassName(): string;
+  getConfig(): Record<string, unknown>;
+  iterations: number;
+  iterations_: number;
+  learningRate: number;
+  setLearningRate?(rate: number): void;
+}
+
+export interface OptimizerState<Tensor> {
+  name: string;
+  /** All settings but the learning rate, which a schedule may change. */
+  settings: Record<string, unknown>;
+  learningRate: number;
+  iterations: number;
+  /** The names of the weights that it trains. */
+  trained: string[];
+  /** Those that it has from the start, such as Adam's decay powers. */
+  variables: Record<string, Tensor>;
+  /** Lists with a tensor for each trained weight. They are empty until the first step. */
+  slots: Record<string, Tensor[]>;
+}
+
+interface Slot {
+  originalName: string;
+  variable: Variable;
+}
+
+/** The state holds the optimizer's own variables, not copies. */
+export function liveOptimizerState(
+  optimizer: Optimizer,
+  trained: string[],
+): OptimizerState<Variable> {
+  const name = optimizer.getClassName();
+  if (!KNOWN.includes(name)) {
+    const advice = 'Pass { optimizer: false }, and save its state yourself.';
+    const message = `Expected one of the optimizers ${KNOWN.join(', ')}; found ${quote(String(name))}.`;
+    throw new DogearError('UNSUPPORTED_VALUE', `${message} ${advice}`);
+  }
+  const settings = optimizer.getConfig();
+  delete settings.learningRate;
+  const variables: Record<string, Variable> = {};
+  const slots: Record<string, Variable[]> = {};
+  for (const [field, value] of Object.entries(optimizer)) {
+    if (typeof value?.assign === 'function') variables[field] = value;
+    else if (Array.isArray(value) && value.every((slot) => slot?.variable)) {
+      slots[field] = value.map((slot: Slot) => slot.variable);
+    }
+  }
+  const { learningRate, iterations } = optimizer;
+  return { name, settings, learningRate, iterations, trained, variables, slots };
+}
+
+/** The state must fit. Its tensors stay the caller's to dispose. */
+export function assignOptimizer(optimizer: Optimizer, state: OptimizerState<NewTensor>): void {
+  const fields = optimizer as unknown as Record<string, Variable & Slot[]>;
+  for (const [field, tensor] of Object.entries(state.variables)) fields[field].assign(tensor);
+  for (const [field, tensors] of Object.entries(state.slots)) {
+    for (const { variable } of fields[field].splice(0)) variable.dispose();
+    for (const [index, tensor] of tensors.entries()) {
+      fields[field].push({ originalName: `${field}/${index}`, variable: tensor.variable(false) });
+    }
+  }
+  optimizer.iterations_ = state.iterations;
+  if (optimizer.setLearningRate) optimizer.setLearningRate(state.learningRate);
+  else optimizer.learningRate = state.learningRate;
+}
