@@ -1,0 +1,121 @@
+import { describe } from '../../errors.js';
+import { builtInKindOf, isBinary, type Kind, type PlainObject } from '../../state/kind.js';
+import { MAX_DEPTH, type Key } from '../../state/path.js';
+import { invalidResult } from './format.js';
+import { showShape, type Fields, type Scalar, type Shape } from './schema.js';
+
+/** Each gives the value as the writer takes it, or `undefined` if the column would change it. */
+const CONVERT: Record<Scalar, (value: unknown) => unknown> = {
+  boolean: (value) => (typeof value === 'boolean' ? value : undefined),
+  int32: (value) => asNumber(value, (number) => (number | 0) === number),
+  int64: (value) => {
+    if (Number.isSafeInteger(value)) return BigInt(value as number);
+    return typeof value === 'bigint' && BigInt.asIntN(64, value) === value ? value : undefined;
+  },
+  float32: (value) => asNumber(value, (number) => Object.is(Math.fround(number), number)),
+  float64: (value) => asNumber(value, () => true),
+  string: (value) => (typeof value === 'string' && value.isWellFormed() ? value : undefined),
+  bytes: (value) => {
+    if (value instanceof ArrayBuffer) return new Uint8Array(value.slice(0));
+    return value instanceof Uint8Array ? new Uint8Array(value) : undefined;
+  },
+  timestamp: (value) =>
+    value instanceof Date && !Number.isNaN(value.getTime()) ? new Date(value) : undefined,
+};
+
+const SCALARS: Partial<Record<string, Scalar>> = {
+  boolean: 'boolean',
+  number: 'float64',
+  bigint: 'int64',
+  string: 'string',
+  Date: 'timestamp',
+  Buffer: 'bytes',
+  ArrayBuffer: 'bytes',
+};
+
+/** Copies results into the form that their columns have, and refuses what these would alter. */
+export class Fitting {
+  /** About how much memory the copies take. */
+  bytes = 0;
+  readonly #path: Key[] = [];
+
+  /** With `mayLearn`, it fills in the columns and types that `columns` lacks. */
+  constructor(
+    readonly columns: Fields,
+    readonly mayLearn: boolean,
+  ) {}
+
+  row(row: unknown, index: number): PlainObject {
+    if (builtInKindOf(row) === 'Object') return this.#fit(index, row, this.columns) as PlainObject;
+    throw invalidResult([index], `is ${describe(row)}. Parquet needs a plain object of columns.`);
+  }
+
+  #fit(key: Key, value: unknown, shape: Shape): unknown {
+    this.bytes += 8 + (typeof value === 'string' ? value.length : 0);
+    if (value === null || value === undefined) return null;
+    if (this.#path.push(key) > MAX_DEPTH) {
+      throw invalidResult(this.#path.slice(0, 4), 'contains itself, or is nested too deeply.');
+    }
+    const fitted = this.#convert(value, shape);
+    if (fitted === undefined) throw this.#misfit(value, shape);
+    if (fitted instanceof Uint8Array) this.bytes += fitted.length;
+    this.#path.pop();
+    return fitted;
+  }
+
+  #convert(value: unknown, shape: Shape): unknown {
+    if (typeof shape === 'string') return CONVERT[shape](value);
+    const kind = builtInKindOf(value);
+    if (shape instanceof Map) return kind === 'Object' ? this.#struct(value, shape) : undefined;
+    const isList = kind === 'Array' || (isBinary(kind) && kind !== 'ArrayBuffer');
+    return shape && isList ? this.#list(value as unknown[], shape) : undefined;
+  }
+
+  #list(items: unknown[], shape: [Shape]): unknown[] {
+    const list = [];
+    for (let i = 0; i < items.length; i++) {
+      list.push(this.#fit(i, items[i], (shape[0] ??= guess(items[i]))));
+    }
+    return list;
+  }
+
+  #struct(object: unknown, fields: Fields): PlainObject {
+    const struct: PlainObject = Object.create(null);
+    for (const [name, value] of Object.entries(object as PlainObject)) {
+      if (this.mayLearn && value !== undefined && !fields.get(name)) fields.set(name, guess(value));
+      struct[name] = this.#fit(name, value, fields.get(name) ?? null);
+    }
+    return struct;
+  }
+
+  #misfit(value: unknown, shape: Shape): Error {
+    const found = `is ${typeof value === 'bigint' ? `${value}n` : describe(value)}`;
+    const advice = 'Convert it, or start afresh with the right type in the option schema.';
+    const reason = shape
+      ? `a column of the type ${showShape(shape)} cannot hold exactly`
+      : guess(value)
+        ? 'the first file has no column for'
+        : 'Parquet cannot hold';
+    return invalidResult(this.#path, `${found}, which ${reason}. ${advice}`);
+  }
+}
+
+function guess(value: unknown): Shape {
+  const kind = builtInKindOf(value);
+  const scalar = SCALARS[kind === 'scalar' ? typeof value : kind];
+  if (scalar) return scalar;
+  if (kind === 'Object') return new Map();
+  if (kind === 'Array') return [null];
+  return isBinary(kind) ? [itemOf(kind)] : null;
+}
+
+function itemOf(typedArray: Kind): Scalar {
+  if (typedArray.startsWith('Float')) return typedArray === 'Float64Array' ? 'float64' : 'float32';
+  return /^(Big|Uint32)/.test(typedArray) ? 'int64' : 'int32';
+}
+
+function asNumber(value: unknown, fits: (number: number) => boolean): number | undefined {
+  const isExact = typeof value === 'bigint' && Number.isSafeInteger(Number(value));
+  const number = isExact ? Number(value) : value;
+  return typeof number === 'number' && fits(number) ? number : undefined;
+}

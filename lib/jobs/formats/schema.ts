@@ -1,0 +1,83 @@
+/** The types of a job's Parquet columns, as users write them and as checkpoints keep them. */
+import type { SchemaElement } from 'hyparquet-writer';
+import type { Rule } from '../../options.js';
+import { builtInKindOf } from '../../state/kind.js';
+import { MAX_DEPTH, type Key } from '../../state/path.js';
+
+const ELEMENTS = {
+  boolean: { type: 'BOOLEAN' },
+  int32: { type: 'INT32' },
+  int64: { type: 'INT64' },
+  float32: { type: 'FLOAT' },
+  float64: { type: 'DOUBLE' },
+  string: { type: 'BYTE_ARRAY', converted_type: 'UTF8' },
+  bytes: { type: 'BYTE_ARRAY' },
+  timestamp: { type: 'INT64', converted_type: 'TIMESTAMP_MILLIS' },
+} as const;
+
+export type Scalar = keyof typeof ELEMENTS;
+
+/** A scalar's name, a list such as `['float32']`, or a struct. Any value may be null. */
+export type ColumnType = Scalar | readonly [ColumnType] | Schema;
+export interface Schema {
+  readonly [column: string]: ColumnType;
+}
+
+/** A type while it is being learnt. It is `null` where no value has been seen. */
+export type Shape = Scalar | null | [Shape] | Fields;
+export type Fields = Map<string, Shape>;
+
+export const A_SCHEMA: Rule = [
+  `an object of column types (${Object.keys(ELEMENTS).join(', ')}, [type] or { name: type })`,
+  (value) => builtInKindOf(value) === 'Object' && isType(value, 0),
+];
+
+function isType(type: unknown, depth: number): boolean {
+  if (typeof type === 'string') return Object.hasOwn(ELEMENTS, type);
+  const isNested = Array.isArray(type) ? type.length === 1 : builtInKindOf(type) === 'Object';
+  if (!isNested || depth > MAX_DEPTH) return false;
+  return Object.values(type as object).every((child) => isType(child, depth + 1));
+}
+
+export function toShape(type: ColumnType): Shape {
+  if (typeof type === 'string') return type;
+  if (Array.isArray(type)) return [toShape(type[0])];
+  return new Map(Object.entries(type).map(([name, child]) => [name, toShape(child)]));
+}
+
+export function showShape(shape: Shape): string {
+  if (Array.isArray(shape)) return `[${showShape(shape[0])}]`;
+  if (!(shape instanceof Map)) return shape ?? 'null';
+  const fields = [...shape].map(([name, child]) => `${name}: ${showShape(child)}`);
+  return `{ ${fields.join(', ')} }`;
+}
+
+/** Whether every value of the shape `part` is one of `whole` too. */
+export function covers(whole: Shape | undefined, part: Shape): boolean {
+  if (whole === undefined) return false;
+  if (Array.isArray(part)) return Array.isArray(whole) && covers(whole[0], part[0]);
+  if (!(part instanceof Map)) return part === null || part === whole;
+  return whole instanceof Map && [...part].every(([name, child]) => covers(whole.get(name), child));
+}
+
+/** The path of a column whose type is still open. */
+export function findUnknown(shape: Shape, path: Key[] = []): Key[] | undefined {
+  if (typeof shape === 'string') return undefined;
+  const children = [...(shape?.entries() ?? [])];
+  if (children.length === 0) return path;
+  return children.map(([key, child]) => findUnknown(child, [...path, key])).find(Boolean);
+}
+
+export function toElements(name: string, shape: Shape): SchemaElement[] {
+  const own = { name, repetition_type: 'OPTIONAL' } as const;
+  if (Array.isArray(shape)) {
+    return [
+      { ...own, converted_type: 'LIST', num_children: 1 },
+      { name: 'list', repetition_type: 'REPEATED', num_children: 1 },
+      ...toElements('element', shape[0]),
+    ];
+  }
+  if (!(shape instanceof Map)) return [{ ...own, ...ELEMENTS[shape as Scalar] }];
+  const children = [...shape].flatMap(([name, child]) => toElements(name, child));
+  return [{ ...own, num_children: shape.size }, ...children];
+}

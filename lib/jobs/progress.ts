@@ -1,0 +1,77 @@
+import { SingleBar } from 'cli-progress';
+
+/** The counts are of input rows, over all runs. Those of other ranks are as of the last commit. */
+export interface JobProgress {
+  /** The rows that `process` has taken. */
+  rows: number;
+  failed: number;
+  /** The broken rows that sources have left out. */
+  skipped: number;
+  /** How many of `rows` and `failed` a kill would not repeat. */
+  committed: number;
+  /** How many rows are still to do, if the input can tell. For files it is an estimate. */
+  remaining: number | undefined;
+  /** In this run. */
+  rowsPerSecond: number;
+  secondsLeft: number | undefined;
+}
+
+const LINE_EVERY_MS = 30_000;
+
+/** Shows a bar on a terminal, and a line now and then anywhere else. */
+export class Display {
+  #bar: SingleBar | undefined;
+  #lineAt = Date.now();
+
+  constructor(readonly stream: NodeJS.WriteStream) {}
+
+  update(progress: JobProgress): void {
+    if (this.stream.isTTY) return this.#draw(progress);
+    if (Math.abs(Date.now() - this.#lineAt) < LINE_EVERY_MS) return;
+    this.#lineAt = Date.now();
+    this.stream.write(`${toLine(progress)}\n`);
+  }
+
+  close(progress: JobProgress, ending: string): void {
+    this.#bar?.stop();
+    this.stream.write(`${ending}: ${toLine({ ...progress, secondsLeft: undefined })}\n`);
+  }
+
+  #draw(progress: JobProgress): void {
+    if (!this.#bar) {
+      // With `linewrap` it cuts long lines, and changes no mode that a kill would leave behind.
+      const manners = { linewrap: true, clearOnComplete: true, gracefulExit: false };
+      this.#bar = new SingleBar({
+        stream: this.stream,
+        ...manners,
+        format: (_options, _values, payload) => toBar(payload.progress) + toLine(payload.progress),
+      });
+      this.#bar.start(1, 0, { progress });
+    }
+    this.#bar.update({ progress });
+  }
+}
+
+function toBar({ rows, failed, remaining }: JobProgress): string {
+  if (remaining === undefined) return '';
+  const share = remaining === 0 ? 1 : (rows + failed) / (rows + failed + remaining);
+  return `${'█'.repeat(20 * share).padEnd(20, '░')} ${Math.floor(100 * share)}%, `;
+}
+
+function toLine({ rows, failed, skipped, rowsPerSecond, secondsLeft }: JobProgress): string {
+  const count = (value: number): string =>
+    value.toLocaleString('en-US', { maximumFractionDigits: value < 10 ? 1 : 0 });
+  const parts = [
+    `${count(rows)} rows`,
+    failed > 0 && `${count(failed)} failed`,
+    skipped > 0 && `${count(skipped)} skipped`,
+    `${count(rowsPerSecond)} rows/s`,
+    secondsLeft !== undefined && `${toClock(Math.ceil(secondsLeft))} left`,
+  ];
+  return parts.filter(Boolean).join(', ');
+}
+
+function toClock(seconds: number): string {
+  const pad = (value: number): string => String(Math.floor(value) % 60).padStart(2, '0');
+  return `${Math.floor(seconds / 3600)}:${pad(seconds / 60)}:${pad(seconds)}`;
+}

@@ -1,0 +1,36 @@
+import { IdSet } from '../ledger/id-set.js';
+import { duplicateId, idOf, type Id } from '../ledger/id.js';
+
+export interface Batch {
+  rows: unknown[];
+  ids?: Id[];
+}
+
+/** Leaves out the rows that a ledger has, and makes full batches of the others. */
+export async function* newRows(
+  batches: AsyncIterable<unknown[]>,
+  terms: { finished: IdSet; idColumn: string; batchSize: number; onKnown(): void },
+): AsyncGenerator<Batch> {
+  const { finished, idColumn, batchSize } = terms;
+  const seen = new IdSet();
+  let batch: Required<Batch> = { rows: [], ids: [] };
+  for await (const rows of batches) {
+    for (const row of rows) {
+      const id = idOf(row, idColumn, finished.sample ?? seen.sample);
+      if (!seen.add(id)) throw duplicateId(id, idColumn);
+      if (finished.has(id)) {
+        terms.onKnown();
+        continue;
+      }
+      batch.ids.push(id);
+      if (batch.rows.push(row) < batchSize) continue;
+      yield batch;
+      batch = { rows: [], ids: [] };
+    }
+  }
+  if (batch.rows.length > 0) yield batch;
+}
+
+export async function* allRows(batches: AsyncIterable<unknown[]>): AsyncGenerator<Batch> {
+  for await (const rows of batches) yield { rows };
+}

@@ -1,0 +1,138 @@
+import { describe, expect, it, onTestFinished, vi } from 'vitest';
+import { from } from '../../lib/data/index.js';
+import { failingOn, idsOf, newJob, range, refused, stopAfter } from './jobs.js';
+
+const failedIds = async (job) => (await job.failures()).map(({ row }) => row.id);
+
+describe('a batch that fails', () => {
+  it('is tried again after ever longer pauses, whatever it throws', async () => {
+    const timers = vi.spyOn(globalThis, 'setTimeout');
+    onTestFinished(() => timers.mockRestore());
+    const job = await newJob(4, { retryDelayMs: 10, commitEveryMs: 3_600_000 });
+    const errors = [new TypeError('fetch failed'), 'text', undefined];
+    await job.run({ process: (rows) => (errors.length ? Promise.reject(errors.shift()) : rows) });
+    expect([job.calls.length, await job.ids()]).toEqual([4, range(4)]);
+    const pauses = timers.mock.calls.map(([, ms]) => ms).filter((ms) => ms >= 10 && ms <= 50);
+    expect(pauses.map((ms) => Math.floor(Math.log2(ms / 10)))).toEqual([0, 1, 2]);
+  });
+
+  it('stops the job by default, which commits the batches before it', async () => {
+    const job = await newJob(20);
+    const running = job.run({ process: failingOn(9), retries: 2 });
+    const error = await refused(running, 'TOO_MANY_FAILURES', 'Row 9 is bad', 'maxFailedRows is 0');
+    expect(error.cause).toBeInstanceOf(RangeError);
+    expect([job.calls.length, await job.ids()]).toEqual([2 + 3, range(8)]);
+    await job.run();
+    expect(await job.ids()).toEqual(range(20));
+  });
+
+  it.each([1, 5])(
+    'is bisected, and its bad rows set aside, with concurrency %i',
+    async (concurrency) => {
+      const bad = [0, 1, 2, 3, 9, 14, 15, 29];
+      const job = await newJob(30, { concurrency, maxFailedRows: 8, process: failingOn(...bad) });
+      expect(await job.run()).toMatchObject({ rows: 22, failed: 8, finished: true });
+      expect(await job.ids()).toEqual(range(30).filter((id) => !bad.includes(id)));
+      const error = (id) => ({ name: 'RangeError', message: `Row ${id} is bad`, code: 'BAD' });
+      expect(await job.failures()).toEqual(bad.map((id) => ({ row: { id }, error: error(id) })));
+    },
+  );
+
+  it('loses no row if it was only too large', async () => {
+    const job = await newJob(16, { batchSize: 8, maxFailedRows: 1 });
+    const process = (rows) => (rows.length > 2 ? Promise.reject(new Error('Too large')) : rows);
+    expect(await job.run({ process })).toMatchObject({ rows: 16, failed: 0 });
+    expect(await job.ids()).toEqual(range(16));
+  });
+
+  it('is given its rows unchanged each time, and so is failed/', async () => {
+    const rows = range(4).map((id) => ({ id, tags: ['a'], odd: new Map([[NaN, 2n]]) }));
+    const job = await newJob(0, { dataset: () => from(rows), maxFailedRows: 1 });
+    const process = (batch) => {
+      const results = batch.splice(0).map(({ id, tags }) => ({ id, count: tags.push('b') }));
+      return failingOn(2)(results);
+    };
+    await job.run({ process });
+    expect(await job.results()).toEqual([0, 1, 3].map((id) => ({ id, count: 2 })));
+    expect((await job.failures())[0].row).toEqual({ id: 2, tags: ['a'], odd: [['NaN', 2]] });
+  });
+
+  it('stops the job past a budget that counts all runs', async () => {
+    const job = await newJob(24, { maxFailedRows: 2, process: failingOn(1, 9, 17) });
+    expect(await job.run(stopAfter(7))).toMatchObject({ rows: 7, failed: 1 });
+    await refused(job.run(), 'TOO_MANY_FAILURES', 'maxFailedRows is 2', '2 row(s) failed before');
+    expect(await failedIds(job)).toEqual([1, 9]);
+    expect(await job.run({ maxFailedRows: 3 })).toMatchObject({ rows: 21, failed: 3 });
+    expect(await failedIds(job)).toEqual([1, 9, 17]);
+  });
+
+  it('is judged by a good row of an earlier run, if no other is left', async () => {
+    const job = await newJob(5, { process: failingOn(4) });
+    await refused(job.run(), 'TOO_MANY_FAILURES');
+    expect(await job.run({ maxFailedRows: 1 })).toMatchObject({ failed: 1, finished: true });
+    expect(await job.ids()).toEqual(range(4));
+  });
+
+  it('is not judged by a row whose results were refused', async () => {
+    const job = await newJob(5, { batchSize: 1, maxFailedRows: 1 });
+    const process = ([{ id }]) => [{ id, score: id === 2 ? NaN : 1 }];
+    await refused(job.run({ process }), 'INVALID_RESULT');
+    expect(await job.run({ process: failingOn(2) })).toMatchObject({ rows: 4, failed: 1 });
+    expect([await job.ids(), await failedIds(job)]).toEqual([[0, 1, 3, 4], [2]]);
+  });
+});
+
+describe('an outage leaves no good row marked as failed', () => {
+  const down = (isDown) => {
+    let calls = 0;
+    return (rows) => (isDown(calls++, idsOf(rows)) ? Promise.reject(new Error('503')) : rows);
+  };
+
+  it.each([
+    ['from the start', 0, 3, 'No row has succeeded yet'],
+    ['from the start, with no limit', 0, Infinity, 'No row has succeeded yet'],
+    ['midway', 3, 100, 'succeeded before fails now'],
+    ['at the last batch', 99, 100, 'succeeded before fails now'],
+  ])('if it lasts, %s', async (_, batches, maxFailedRows, sign) => {
+    const job = await newJob(400, { maxFailedRows, retries: 1 });
+    const process = down((call) => call >= batches);
+    await refused(job.run({ process }), 'TOO_MANY_FAILURES', '503', sign);
+    expect([await job.ids(), await job.failures()]).toEqual([range(4 * batches), []]);
+    expect(await job.run()).toMatchObject({ rows: 400, failed: 0 });
+  });
+
+  it('if chance makes it fail a dozen times, while other rows succeed', async () => {
+    const job = await newJob(3, { maxFailedRows: 1, batchSize: 1, retries: 0 });
+    let misfortunes = 12;
+    await job.run({ process: down((_, [id]) => id === 1 && misfortunes-- > 0) });
+    expect([await job.ids(), await job.failures()]).toEqual([range(3), []]);
+  });
+
+  it('and a short one does not stop the job, though it outlasts the retries', async () => {
+    const job = await newJob(3, { maxFailedRows: 1, batchSize: 1, retries: 1 });
+    const process = down((call, [id]) => id === 1 || call === 3 || call === 4);
+    expect(await job.run({ process })).toMatchObject({ rows: 2, failed: 1, finished: true });
+    expect(job.calls.slice(0, 6).flat()).toEqual([0, 1, 1, 0, 0, 0]);
+  });
+
+  it('whenever it begins and ends, and at whatever beat it comes back', async () => {
+    const outages = [
+      ...range(14, 1).flatMap((length) =>
+        [0, 1].map((at) => (call) => call >= at && call < at + length),
+      ),
+      ...range(6, 2).flatMap((period) =>
+        range(period - 1, 1).map((up) => (call) => call % period >= up),
+      ),
+    ];
+    let finished = 0;
+    for (const [index, isDown] of outages.entries()) {
+      const job = await newJob(12, { maxFailedRows: 12, retries: index % 3 });
+      const result = await job.run({ process: down(isDown) }).catch((error) => error);
+      if (result.finished) finished++;
+      else expect(result.code).toBe('TOO_MANY_FAILURES');
+      expect(await job.failures(), `outage ${index}`).toEqual([]);
+      expect(await job.ids()).toEqual(range(result.finished ? 12 : (await job.ids()).length));
+    }
+    expect(finished).toBeGreaterThan(outages.length / 2);
+  });
+});
