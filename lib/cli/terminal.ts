@@ -1,0 +1,31 @@
+/** All that the commands print goes through here, so that no stored text can act on a terminal. */
+
+/** Escapes as JSON does, so that JSON text keeps its meaning. */
+export function escapeControls(text: string): string {
+  return text.replace(/[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]/gu, (character) =>
+    character
+      .split('')
+      .map((unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`)
+      .join(''),
+  );
+}
+
+export function printLines(lines: readonly string[]): void {
+  process.stdout.write(lines.map((line) => `${escapeControls(line)}\n`).join(''));
+}
+
+export function printJson(value: unknown): void {
+  printLines(JSON.stringify(value, null, 2).split('\n'));
+}
+
+export function printTable(rows: readonly string[][]): void {
+  const widths = rows[0].map((_, column) => Math.max(...rows.map((row) => row[column].length)));
+  const pad = (row: string[]): string[] => row.map((cell, column) => cell.padEnd(widths[column]));
+  printLines(rows.map((row) => pad(row).join('  ').trimEnd()));
+}
+
+export function formatBytes(bytes: number): string {
+  const units = ['B', 'kB', 'MB', 'GB', 'TB'];
+  const power = Math.min(Math.floor(Math.log10(bytes || 1) / 3), units.length - 1);
+  return `${Number((bytes / 1000 ** power).toPrecision(3))} ${units[power]}`;
+}

@@ -1,0 +1,96 @@
+import { existsSync, statSync } from 'node:fs';
+import { resolve } from 'node:path';
+import type { Writable } from 'node:stream';
+import { DogearError, quoteWhole } from '../errors.js';
+import { A_SIGNAL, checkArgument, checkOptions, integer, type Rule } from '../options.js';
+
+export interface RunOptions {
+  /** How many copies of the command to run. The default is 1. */
+  ranks?: number;
+  /** How often all ranks start again after one has failed. The default is 3. */
+  maxRestarts?: number;
+  /** The CPUs that Ray sets aside for each rank. The default is 1. */
+  cpusPerRank?: number;
+  /** The GPUs that each rank has to itself. The default is 0. */
+  gpusPerRank?: number;
+  /** How long a rank that is told to stop has until it is killed. The default is 30 s. */
+  graceMs?: number;
+  /** The project: where the command runs, and what Ray is sent. The default is the current folder. */
+  cwd?: string;
+  /** On Ray, a shell command that runs once on each node, in the project. The default is `npm ci`. */
+  setup?: string;
+  /** Variables for the ranks. Local ranks also inherit those of this process. */
+  env?: Record<string, string>;
+  /** Takes the ranks' lines, in place of this process's stdout and stderr. */
+  output?: Writable;
+  /** Stops the ranks, after which the run rejects with the signal's reason. */
+  signal?: AbortSignal;
+}
+
+/** A run's checked options, with the defaults filled in. */
+export interface Run extends Required<Omit<RunOptions, 'setup' | 'output' | 'signal'>> {
+  command: readonly string[];
+  setup: string | undefined;
+  stdout: Writable;
+  stderr: Writable;
+}
+
+const isText = (value: unknown): boolean => typeof value === 'string' && !value.includes('\0');
+
+export const SOME_TEXT: Rule = ['a string that is not empty', (value) => isText(value) && !!value];
+
+export const A_STREAM: Rule = [
+  'a writable stream',
+  (value) => typeof Object(value).write === 'function',
+];
+
+const A_COMMAND: Rule = [
+  "a program and its arguments, such as ['node', 'train.js'],",
+  (value) => Array.isArray(value) && !!value[0] && [...value].every(isText),
+];
+
+const RUN_RULES: Record<keyof RunOptions, Rule> = {
+  ranks: integer(1, 100_000),
+  maxRestarts: integer(0),
+  cpusPerRank: [
+    'a number from 0.01 up',
+    (value) => Number.isFinite(value) && Number(value) >= 0.01,
+  ],
+  gpusPerRank: integer(0),
+  graceMs: integer(0, 86_400_000),
+  cwd: SOME_TEXT,
+  setup: ['a shell command', isText],
+  env: [
+    'an object of variable names and strings',
+    (value) =>
+      Object.prototype.toString.call(value) === '[object Object]' &&
+      Object.entries(value as object).every(
+        ([name, text]) => /^[a-z_]\w*$/i.test(name) && isText(text),
+      ),
+  ],
+  output: A_STREAM,
+  signal: A_SIGNAL,
+};
+
+export function readRun(command: readonly string[], options: RunOptions): Run {
+  checkArgument('cluster.run', 'command', command, A_COMMAND);
+  checkOptions('cluster.run', options, RUN_RULES);
+  const {
+    ranks = 1,
+    maxRestarts = 3,
+    cpusPerRank = 1,
+    gpusPerRank = 0,
+    graceMs = 30_000,
+  } = options;
+  const cwd = resolve(options.cwd ?? '.');
+  if (!existsSync(cwd) || !statSync(cwd).isDirectory()) {
+    const problem = `cwd must be the project's folder; found no folder at ${quoteWhole(cwd)}.`;
+    throw new DogearError('INVALID_ARGUMENT', problem);
+  }
+  return {
+    ...{ command: [...command], cwd, setup: options.setup, env: { ...options.env } },
+    ...{ ranks, maxRestarts, cpusPerRank, gpusPerRank, graceMs },
+    stdout: options.output ?? process.stdout,
+    stderr: options.output ?? process.stderr,
+  };
+}
