@@ -66,7 +66,7 @@ async function weigh(make: () => unknown): Promise<number> {
   return ((await bytesInUse()) - before) / kept.length;
 }
 
-async function bytesInUse(): Promise<number> {
+export async function bytesInUse(): Promise<number> {
   if (!globalThis.gc) throw new Error('Measuring memory needs node --expose-gc.');
   for (let i = 0; i < 3; i++) {
     globalThis.gc();

@@ -27,7 +27,7 @@ const times = <T>(length: number, make: (index: number) => T): T[] =>
 const shardName = (index: number): string => `shard-${String(index).padStart(6, '0')}.jsonl`;
 const tokens = (next: Random, length: number): number[] => times(length, () => next(50_000));
 
-function sentence(next: Random): string {
+export function sentence(next: Random): string {
   const bytes = Buffer.allocUnsafe(200);
   for (let i = 0; i < bytes.length; i++) bytes[i] = 97 + next(26);
   return bytes.toString('latin1');

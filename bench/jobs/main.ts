@@ -1,0 +1,21 @@
+import { mkdtempSync, rmSync } from 'node:fs';
+import { join } from 'node:path';
+import { commandFor, parseScale, scratchFolder } from '../setup.js';
+import { ledger, memory } from './memory.js';
+import { slowCalls, trivial } from './speed.js';
+
+const PARTS = { trivial, slowCalls, memory, ledger };
+const NAMES = Object.keys(PARTS);
+
+const command = commandFor('bench:jobs', NAMES)
+  .option('--scale <share>', 'the share of the full sizes to run', parseScale, 1)
+  .parse();
+const { parts, scale } = command.opts<{ parts: (keyof typeof PARTS)[]; scale: number }>();
+
+const root = scratchFolder();
+
+for (const part of parts) {
+  const folder = mkdtempSync(join(root, part));
+  await PARTS[part](folder, (size) => Math.ceil(scale * size));
+  rmSync(folder, { recursive: true });
+}
