@@ -5,18 +5,20 @@ import { describe, expect, it } from 'vitest';
 const node = (...args) => execFileSync(process.execPath, args, { encoding: 'utf8' }).trim();
 
 describe('the package', () => {
-  const exported =
-    'DogearError IncrementalState IncrementalWorkerState PathMap decodeDelta encodeDelta flatten unflatten';
-
-  it('gives the same few names to import and to require', () => {
-    expect(node('-e', `import('dogear').then((all) => console.log(...Object.keys(all)))`)).toBe(
-      exported,
-    );
-    expect(node('-e', `console.log(...Object.keys(require('dogear')))`)).toBe(exported);
-  });
-
-  it('loads no tfjs', () => {
-    expect(node('-p', `require('dogear'), typeof globalThis._tfengine`)).toBe('undefined');
+  it('loads its two packages and no I/O as `dogear`: no tfjs, S3, Parquet or worker code', () => {
+    const hook = `import { writeSync } from 'node:fs';
+      export const resolve = (name, context, next) => (writeSync(1, name + ' '), next(name, context));`;
+    const program = `require('node:module').register(${JSON.stringify(`data:text/javascript,${hook}`)}); import('dogear')`;
+    const names = node('-e', program).split(' ');
+    expect([...new Set(names.filter((name) => !name.startsWith('.')))].sort()).toEqual([
+      'dogear',
+      'fast-equals',
+      'immer',
+      'node:buffer',
+      'node:util',
+      'node:util/types',
+      'node:zlib',
+    ]);
   });
 });
 
