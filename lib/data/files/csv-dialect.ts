@@ -1,6 +1,6 @@
 import { quote } from '../../errors.js';
 import { blankRow } from './columns.js';
-import { fieldSplitter, spacedSplitter } from './csv-fields.js';
+import { fieldSplitter } from './csv-fields.js';
 import { findTable, isNumber, SKIP_LINES, type Table } from './csv-table.js';
 import type { CsvOptions } from './csv.js';
 import { ambiguous } from './file.js';
@@ -13,7 +13,9 @@ const BAD_QUOTES =
 
 export function csvDialect<Row>(head: Head, options: CsvOptions): Dialect<Row> {
   const table = findTable(head, options);
-  const { lines, rows } = table;
+  const { rows } = table;
+  const spaced = options.delimiter === undefined && isSpaced(table);
+  const lines = { ...table.lines, spaced, keepEmpty: options.keepEmpty };
   const { units } = head;
   if (rows.length === 0 && !head.final) {
     const advice = 'Look for a quote that is never closed, and check the option skipLines.';
@@ -22,14 +24,13 @@ export function csvDialect<Row>(head: Head, options: CsvOptions): Dialect<Row> {
       `has no whole row in its first ${units.length} characters. ${advice}`,
     );
   }
-  const names = rows.length > 0 ? columnNames(head, table, options) : [];
+  const names = rows.length > 0 ? columnNames(head, { ...table, lines }, options) : [];
   let start = rows[0]?.start ?? units.length;
   if (rows.length > 0 && options.header !== false) {
     start = units.indexOf(lines.newline, rows[0].end) + 1 || units.length;
   }
 
-  const spaced = options.delimiter === undefined && isSpaced(table);
-  const split = spaced ? spacedSplitter(lines) : fieldSplitter(lines);
+  const split = fieldSplitter(lines);
   const blank = blankRow(names);
   const parse = (text: string): Row => {
     const fields = split(text);
@@ -42,7 +43,7 @@ export function csvDialect<Row>(head: Head, options: CsvOptions): Dialect<Row> {
     for (let i = 0; i < names.length; i++) row[names[i]] = fields[i];
     return row as Row;
   };
-  return { start, lines: { ...lines, keepEmpty: options.keepEmpty }, parse };
+  return { start, lines, parse };
 }
 
 function columnNames(head: Head, table: Table, options: CsvOptions): readonly string[] {

@@ -1,8 +1,14 @@
 import Papa from 'papaparse';
 import type { LineRules } from './frame.js';
 
-/** Makes the function that splits one row into its fields. It gives nothing for bad quotes. */
-export function fieldSplitter(rules: LineRules): (row: string) => string[] | undefined {
+/** Splits one row into its fields. It gives nothing for bad quotes. */
+type Splitter = (row: string) => string[] | undefined;
+
+export function fieldSplitter(rules: LineRules): Splitter {
+  return rules.spaced ? spacedSplitter(rules) : plainSplitter(rules);
+}
+
+function plainSplitter(rules: LineRules): Splitter {
   const { delimiter = ',', newline, quoted } = rules;
   const parser = new Papa.Parser({ delimiter, newline: newline as '\n' | '\r' });
   return (row) => {
@@ -15,11 +21,11 @@ export function fieldSplitter(rules: LineRules): (row: string) => string[] | und
 }
 
 /**
- * As `fieldSplitter`, but a space after a comma or semicolon is no part of the next field. A
- * delimiter that has the space may lack it before a quote.
+ * A space after a comma or semicolon is no part of the next field. A delimiter that has the space
+ * may lack it before a quote.
  */
-export function spacedSplitter(rules: LineRules): (row: string) => string[] | undefined {
-  const split = fieldSplitter(rules);
+function spacedSplitter(rules: LineRules): Splitter {
+  const split = plainSplitter(rules);
   const { delimiter = ',' } = rules;
   const space = delimiter.endsWith(' ') ? '(?: |(?="))' : ' ?';
   const fieldStart = new RegExp(`(${delimiter[0]}${space}|^)((?:"[^"]*")*)`, 'g');

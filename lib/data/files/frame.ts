@@ -25,6 +25,8 @@ export interface LineRules {
   keepEmpty?: boolean;
   /** Whether a field in quotes may run over several lines. */
   quoted?: boolean;
+  /** Whether the delimiter, a comma or semicolon, may come with or without a space after it. */
+  spaced?: boolean;
 }
 
 const CARRIAGE_RETURN = 13;
@@ -46,7 +48,7 @@ export function lineFramer(rules: LineRules, startsInQuotes = false): Framer {
   }
 
   return (units, limit, final) => {
-    const quotes = quoted ? new Quotes(units, delimiter, newline, startsInQuotes) : undefined;
+    const quotes = quoted ? new Quotes(units, rules, startsInQuotes) : undefined;
     const starts: number[] = [];
     const ends: number[] = [];
     let start = 0;

@@ -1,3 +1,5 @@
+import type { LineRules } from './frame.js';
+
 /**
  * Follows whether CSV text is inside a quoted field. Only a run of an odd number of quotes matters.
  * Where a field could start, it opens a field or closes the open one. Anywhere else it closes the
@@ -13,8 +15,7 @@ export class Quotes {
   /** `units` begins at the start of a line. */
   constructor(
     private readonly units: string,
-    private readonly delimiter: string,
-    private readonly newline: string,
+    private readonly rules: LineRules,
     public inside = false,
   ) {
     this.#next = units.indexOf('"');
@@ -29,12 +30,19 @@ export class Quotes {
       while (units[after] === '"') after++;
       this.#next = units.indexOf('"', after);
       if ((after - start) % 2 === 0) continue;
-      const startsField =
-        start === 0 || units[start - 1] === this.newline || units.endsWith(this.delimiter, start);
+      const startsField = this.#startsField(start);
       this.inside = startsField && !this.inside;
       this.certain ||= !startsField;
       this.met = true;
     }
     return this.inside;
+  }
+
+  #startsField(at: number): boolean {
+    const { units } = this;
+    const { newline, delimiter = '', spaced } = this.rules;
+    if (at === 0 || units[at - 1] === newline) return true;
+    if (!spaced) return units.endsWith(delimiter, at);
+    return units[at - (units[at - 1] === ' ' ? 2 : 1)] === delimiter[0];
   }
 }

@@ -67,14 +67,13 @@ export class Seeker {
   /** Of the lines that start from `start` up to `end`. */
   async #effectOf(start: number, end: number): Promise<Effect> {
     const { text } = this;
-    const { newline, delimiter = '' } = text.dialect.lines;
-    const lines = lineFramer({ newline });
+    const lines = lineFramer({ newline: text.dialect.lines.newline });
     const effect = { inside: false, certain: false, met: false };
     let place = await this.#firstLine(start, end);
     return this.#reading(place?.offset ?? end, end, async (reader) => {
       while (place && place.offset < end) {
         const { units, next, after } = await text.read(reader, place, end, 2 * GRID_BYTES, lines);
-        const quotes = new Quotes(units, delimiter, newline, effect.inside);
+        const quotes = new Quotes(units, text.dialect.lines, effect.inside);
         effect.inside = quotes.passTo(next);
         effect.certain ||= quotes.certain;
         effect.met ||= quotes.met;

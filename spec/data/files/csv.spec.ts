@@ -153,6 +153,13 @@ describe('csv', () => {
     ]);
   });
 
+  it('takes the quotes off a header that has spaces where the rows have none', async () => {
+    expect(await rowsIn('"id", "name"\n"1","Ann"\n"2","Bo"\n')).toEqual([
+      { id: '1', name: 'Ann' },
+      { id: '2', name: 'Bo' },
+    ]);
+  });
+
   it('keeps a column called __proto__', async () => {
     expect(Object.entries((await rowsIn('__proto__,b\n1,2\n'))[0])).toEqual([
       ['__proto__', '1'],

@@ -196,6 +196,19 @@ describe('a large CSV file that is split', () => {
     await fc.assert(property, { ...runs(0.03), endOnFailure: true });
   });
 
+  it.each([
+    [', ', ','],
+    [',', ', '],
+    ['; ', ';'],
+    [';', '; '],
+  ])('keeps the lines of a field together where rows have %j or %j', async (usual, rare) => {
+    const value = `${'x'.repeat(3000)}${`\n7${usual}looks like a row`.repeat(150)}`;
+    const rows = Array.from({ length: 400 }, (_, id) => ({ id: `${id}`, value }));
+    const lines = rows.map(({ id }, i) => `${id}${i < 70 || i % 2 ? usual : rare}"${value}"`);
+    const source = csv<Row>(fileOf(`id${usual[0]} value\n${lines.join('\n')}`));
+    await checkEachRowOnce(source, rows, { partitions: 5, shuffle: false, stops: [0.5] });
+  });
+
   const lookalike = '1,looks like a row\n'.repeat(140_000);
   it.each([
     ['a field of megabytes that looks like rows', `0,x\n1,"${lookalike}"\n2,y\n3,"${lookalike}"\n`],
