@@ -75,11 +75,11 @@ async function startDashboard(outage: Outage, status = 'SUCCEEDED') {
     reply.writeHead(code).end(JSON.stringify(result));
   });
 
-  const run = ({ timeoutMs = 60_000, signal = undefined } = {}) =>
+  const run = ({ timeoutMs = 60_000, ...options } = {}) =>
     createCluster({ type: 'ray', url, timeoutMs }).run(['node'], {
       cwd: newFolder(),
       output: recordOutput().output,
-      signal,
+      ...options,
     });
   return { seen, run };
 }
@@ -135,6 +135,20 @@ describe('a dashboard that keeps failing', () => {
       code,
       message: expect.stringMatching(message),
     });
+  });
+});
+
+describe('a job that gets 404', () => {
+  it('is not given up while that may be a proxy that reloads', async () => {
+    const { seen, run } = await startDashboard({ request: 'poll', fault: 404, times: 2 });
+    expect(await run()).toEqual({ restarts: 0 });
+    expect(seen).toMatchObject({ faults: 2, submitted: ONE_START });
+  });
+
+  it('is started again once Ray has lost it for good', async () => {
+    const { seen, run } = await startDashboard({ request: 'poll', fault: 404, times: 6 });
+    expect(await run({ maxRestarts: 1 })).toEqual({ restarts: 1 });
+    expect(seen.submitted).toHaveLength(2);
   });
 });
 

@@ -10,6 +10,9 @@ import type { Submission } from './submission.js';
 
 /** How long a stopped job that has no room is watched. Ray ends it once it has. */
 const PENDING_STOP_MS = 5000;
+/** A proxy that is reloading also answers 404, and a job that is given up for that would run on. */
+const READS_OF_LOST_JOB = 6;
+const POLL_MS = 500;
 
 interface Status {
   status: 'PENDING' | 'RUNNING' | 'STOPPED' | 'SUCCEEDED' | 'FAILED';
@@ -64,7 +67,7 @@ export class RankJob {
     const submittedAt = performance.now();
     for (;;) {
       if (stop.aborted) await this.#stop();
-      const job = await this.#read();
+      const job = await this.#find();
       if (!job) return { status: 1, summary: 'is no longer known to Ray' };
       const isPending = job.status === 'PENDING';
       const isLate = isPending && !stop.aborted && performance.now() - submittedAt > startTimeoutMs;
@@ -84,12 +87,21 @@ export class RankJob {
         throw new DogearError('CLUSTER_FAILED', problem);
       }
       // However many ranks there are, Ray gets at most 50 requests a second.
-      await pause(Math.max(500, this.run.ranks * 20), stop.aborted ? undefined : stop);
+      await pause(Math.max(POLL_MS, this.run.ranks * 20), stop.aborted ? undefined : stop);
     }
   }
 
   #read(): Promise<Status | undefined> {
     return this.client.call('GET', `api/jobs/${this.#id}`);
+  }
+
+  /** Reads the status of a job that Ray has accepted, and gives nothing if Ray has lost it since. */
+  async #find(): Promise<Status | undefined> {
+    for (let reads = 1; ; reads++) {
+      const job = await this.#read();
+      if (job || reads === READS_OF_LOST_JOB) return job;
+      await pause(POLL_MS);
+    }
   }
 
   async #stop(): Promise<void> {
