@@ -31,6 +31,11 @@ interface OwnOptions<Row> {
   retryDelayMs?: number;
   /** How many rows may be set aside in `failed/`, over all runs and ranks. The default is 0. */
   maxFailedRows?: number;
+  /**
+   * Whether an error of `process` is the fault of a row, and so would come again. No other error then
+   * sets a row aside. By default the job finds out, by further calls.
+   */
+  isRowError?: (error: unknown) => boolean;
   /** Resumes by the rows' ids and not by position, so that the input may change between runs. */
   idColumn?: string;
   /** Where the ids of finished rows are kept. The default is `ledger/` under `checkpoint`. */
@@ -77,6 +82,7 @@ const OWN_RULES: Record<keyof OwnOptions<unknown>, Rule> = {
   retries: A_LIMIT,
   retryDelayMs: integer(0, 3_600_000),
   maxFailedRows: A_LIMIT,
+  isRowError: A_FUNCTION,
   idColumn: A_COLUMN,
   ledger: A_LOCATION,
   total: integer(0),

@@ -37,13 +37,13 @@ export class Run {
     const prefix = new Prefix(bookmark, loader?.skipped ?? 0, staging);
     const results = job.format ? formats.results : undefined;
     const caller = new Caller(settings, results, halt.signal, this.#bell);
-    caller.witness = unpackWitness(job.witness);
     this.#meter = new Meter(settings, job, prefix.tally);
     this.#pump = new Pump(caller, prefix, {
       onProgress: () => this.#report(),
       onError: (error) => this.#fail(error),
     });
     this.#pump.triage.failedElsewhere = job.failed;
+    this.#pump.triage.trial.witness = unpackWitness(job.witness);
     halt.signal.addEventListener('abort', () => this.#bell.ring());
   }
 
@@ -105,7 +105,7 @@ export class Run {
 
   async #commit(): Promise<Verdict> {
     const pump = this.#pump;
-    const { prefix, caller, triage } = pump;
+    const { prefix, triage } = pump;
     const { committer } = this;
     // All of this is taken at one moment, between two batches.
     const own = {
@@ -114,7 +114,7 @@ export class Run {
       isHalted: this.halt.signal.aborted,
       fault: this.#failure ? committer.team.toFault(this.#failure.error) : null,
       tally: { ...prefix.tally },
-      witness: packWitness(caller.witness),
+      witness: packWitness(triage.trial.witness),
     };
     const { results } = prefix.staging.formats;
     const note = prefix.staging
@@ -122,7 +122,7 @@ export class Run {
       .then((files): Note => ({ ...own, files, columns: results.columns ?? null }));
     const verdict = await pump.makeWayFor(committer.commit(note, prefix.bookmark));
     triage.failedElsewhere = verdict.job.failed - own.tally.failed;
-    caller.witness ??= unpackWitness(verdict.job.witness);
+    triage.trial.witness ??= unpackWitness(verdict.job.witness);
     this.#meter.onCommit(verdict.tally, own.tally);
     this.#report();
     return verdict;

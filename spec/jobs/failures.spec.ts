@@ -82,6 +82,44 @@ describe('a batch that fails', () => {
   });
 });
 
+describe('rows that are bad for a long stretch', () => {
+  const process = failingOn(...range(40, 8));
+
+  it.each([1, 5])('are set aside if good ones follow, with concurrency %i', async (concurrency) => {
+    const job = await newJob(100, { concurrency, maxFailedRows: 40, process });
+    expect(await job.run()).toMatchObject({ rows: 60, failed: 40, finished: true });
+    expect(await failedIds(job)).toEqual(range(40, 8));
+  });
+
+  it('stop the job if none follow, until isRowError vouches for the error', async () => {
+    const job = await newJob(48, { maxFailedRows: 40, process });
+    await refused(job.run(), 'TOO_MANY_FAILURES', '40 of the last 40 rows', 'isRowError');
+    expect(await job.failures()).toEqual([]);
+    const isRowError = (error) => error instanceof RangeError;
+    expect(await job.run({ isRowError })).toMatchObject({ rows: 8, failed: 40, finished: true });
+  });
+});
+
+describe('isRowError', () => {
+  const isRowError = ({ code }) => code === 'BAD';
+
+  it('spares a bad row all retries and further calls', async () => {
+    const job = await newJob(4, { isRowError, maxFailedRows: 1, retries: Infinity });
+    expect(await job.run({ process: failingOn(0) })).toMatchObject({ rows: 3, failed: 1 });
+    expect(job.calls).toEqual([[0, 1, 2, 3], [0, 1], [0], [1], [2, 3]]);
+  });
+
+  it.each([
+    ['false', isRowError],
+    ['a promise', async () => true],
+  ])('blames no row for an error for which it returns %s', async (_, isRowError) => {
+    const job = await newJob(40, { isRowError, maxFailedRows: 40 });
+    const process = (rows) => (idsOf(rows).includes(9) ? Promise.reject(new Error('503')) : rows);
+    await refused(job.run({ process }), 'TOO_MANY_FAILURES', '503', 'does not return true');
+    expect([await job.ids(), await job.failures()]).toEqual([range(8), []]);
+  });
+});
+
 describe('an outage leaves no good row marked as failed', () => {
   const down = (isDown) => {
     let calls = 0;
@@ -99,6 +137,57 @@ describe('an outage leaves no good row marked as failed', () => {
     await refused(job.run({ process }), 'TOO_MANY_FAILURES', '503', sign);
     expect([await job.ids(), await job.failures()]).toEqual([range(4 * batches), []]);
     expect(await job.run()).toMatchObject({ rows: 400, failed: 0 });
+  });
+
+  describe.each([
+    { batchSize: 32, concurrency: 1, maxFailedRows: Infinity },
+    { batchSize: 32, concurrency: 8, maxFailedRows: 100 },
+    { batchSize: 4, concurrency: 1, maxFailedRows: 10 },
+    { batchSize: 1, concurrency: 1, maxFailedRows: Infinity },
+  ])('with %o', (options) => {
+    /** A service that goes down for good after so many rows. */
+    async function checkOutage(servedRows, needsService) {
+      const job = await newJob(400, options);
+      const served = new Set();
+      const process = (rows) => {
+        for (const id of idsOf(rows).filter((id) => needsService(id, served))) {
+          if (servedRows-- <= 0) throw new Error('ECONNREFUSED');
+          served.add(id);
+        }
+        return rows;
+      };
+      await refused(job.run({ process }), 'TOO_MANY_FAILURES', 'ECONNREFUSED');
+      await refused(job.run({ process }), 'TOO_MANY_FAILURES', 'ECONNREFUSED');
+      expect(await job.run()).toMatchObject({ rows: 400, failed: 0 });
+    }
+
+    it.each([0, 126])('from row %i on, though some rows need no service', (from) =>
+      checkOutage(from, (id) => id % 10 !== 0),
+    );
+
+    it('though process skips the rows that it has done', () =>
+      checkOutage(126, (id, served) => !served.has(id)));
+  });
+
+  it('if it takes the whole last batch, and then ends', async () => {
+    const job = await newJob(32, { batchSize: 16, maxFailedRows: 16, retries: 0 });
+    const process = down((call) => call >= 1 && call <= 31);
+    expect(await job.run({ process })).toMatchObject({ rows: 32, failed: 0, finished: true });
+  });
+
+  it.each([
+    Object.assign(new Error('Slow down'), { status: 429 }),
+    Object.assign(new Error('Slow down'), { statusCode: 429 }),
+    new Error('Rate limit reached for tokens'),
+    'Too Many Requests',
+  ])('if a rate limit refuses one row and lets others pass: %o', async (limit) => {
+    const job = await newJob(40, { maxFailedRows: 1 });
+    let refusals = Infinity;
+    const process = (rows) =>
+      idsOf(rows).includes(9) && refusals-- > 0 ? Promise.reject(limit) : rows;
+    await refused(job.run({ process }), 'TOO_MANY_FAILURES', 'That is a rate limit');
+    refusals = 30;
+    expect(await job.run({ process })).toMatchObject({ rows: 40, failed: 0, finished: true });
   });
 
   it('if chance makes it fail a dozen times, while other rows succeed', async () => {

@@ -71,6 +71,16 @@ describe('a job', () => {
     expect(await readRows(job.checkpoint, 'failed/')).toMatchObject([{ row: { id: 17 } }]);
   });
 
+  it.each([
+    [(rows) => rows.map(async () => {}), 'Promise.all'],
+    [async function* () {}, 'a generator'],
+  ])('counts no row whose writing %s has left for later', async (process, phrase) => {
+    const job = await newJob(8, { output: undefined });
+    await refused(job.run({ process }), 'INVALID_RESULT', phrase);
+    await job.run();
+    expect(job.calls.slice(1).flat()).toEqual(range(8));
+  });
+
   it('keeps a checkpoint and a ledger inside its output folder apart from the output', async () => {
     const output = newFolder();
     const places = { output, checkpoint: join(output, 'my state'), ledger: join(output, 'ids') };

@@ -1,3 +1,4 @@
+import { isGeneratorObject, isPromise } from 'node:util/types';
 import { copyRow } from '../../data/row.js';
 import { describe, DogearError } from '../../errors.js';
 import type { Bell } from '../bell.js';
@@ -12,9 +13,6 @@ export type Answer = { results: Piece } | { error: unknown };
 
 /** Calls `process`, always with fresh copies of the rows. */
 export class Caller {
-  /** The last row for which `process` gave results that could be written. */
-  witness: { row: unknown } | undefined;
-
   constructor(
     readonly settings: Settings,
     /** A job without output has none. */
@@ -35,27 +33,40 @@ export class Caller {
       this.halt.throwIfAborted(); // The signal that stops the job may have ended the call too.
       return { error };
     }
-    const piece = this.#encode(results);
-    this.witness = { row: rows[0] };
-    return { results: piece };
+    return { results: this.#encode(results) };
   }
 
-  /** Calls until one call succeeds or the retries are used up, with ever longer pauses. */
+  /** Calls until a call succeeds or a row is at fault, with ever longer pauses, up to `retries`. */
   async insist(rows: unknown[]): Promise<Answer & { calls: number }> {
     const { retries, retryDelayMs } = this.settings;
     for (let calls = 1, ms = retryDelayMs; ; calls++, ms *= 2) {
       const answer = await this.call(rows);
-      if ('results' in answer || calls > retries) return { ...answer, calls };
+      const isSettled = 'results' in answer || this.isRowError(answer.error);
+      if (isSettled || calls > retries) return { ...answer, calls };
       ms = Math.min(ms, Math.max(retryDelayMs, LONGEST_PAUSE_MS));
       // Batches that failed together should not all come back at once.
       await this.bell.until(() => this.halt.aborted, ms * (1 + Math.random() / 4));
     }
   }
 
+  /** Whether the user says so. */
+  isRowError(error: unknown): boolean {
+    return this.settings.isRowError?.(error) === true;
+  }
+
   #encode(results: unknown): Piece {
-    if (!this.format) return NOTHING;
+    if (!this.format) return checkIsDone(results);
     if (Array.isArray(results)) return this.format.encode(results);
     const problem = `Expected an array of results from process; found ${describe(results)}.`;
     throw new DogearError('INVALID_RESULT', `${problem} Return [] for none, or leave output out.`);
   }
+}
+
+/** Without an output the value is of no use, but it may show that the work is still to be done. */
+function checkIsDone(value: unknown): Piece {
+  const isLazy = isGeneratorObject(value);
+  if (!isLazy && !(Array.isArray(value) && value.some(isPromise))) return NOTHING;
+  const problem = `process returned ${isLazy ? 'a generator' : 'promises'}, so its work is not done.`;
+  const advice = isLazy ? 'Make it a plain async function.' : 'Await them, as with Promise.all.';
+  throw new DogearError('INVALID_RESULT', `${problem} ${advice}`);
 }

@@ -5,6 +5,7 @@ import type { Caller } from './caller.js';
 import type { Batch } from './new-rows.js';
 import type { Prefix, Ticket } from './prefix.js';
 import { Triage } from './triage.js';
+import { Trial } from './trial.js';
 
 /** How far the others may run ahead of a slow batch: in batches for each call at a time, and in all. */
 const LEAD = { batches: 16, bytes: 64 * 2 ** 20 };
@@ -26,8 +27,8 @@ export class Pump {
   /** The first batch brings one, since a state from before it does not know its data. */
   #needsState = true;
   #running = 0;
-  /** The batches that have given up their turn until there is a witness. */
-  #parked = 0;
+  /** What each batch that has given up its turn waits for, oldest first. */
+  readonly #parked: (() => boolean)[] = [];
   #lastRest = performance.eventLoopUtilization();
 
   constructor(
@@ -35,7 +36,7 @@ export class Pump {
     readonly prefix: Prefix,
     readonly listener: Listener,
   ) {
-    this.triage = new Triage(caller, () => this.#park());
+    this.triage = new Triage(caller, new Trial(caller, (until) => this.#park(until)));
   }
 
   get isFinished(): boolean {
@@ -73,7 +74,7 @@ export class Pump {
     this.prefix.finish(this.#enter(loader, 0), { failed: 0, pieces: [] });
     this.#isReading = false;
     bell.ring();
-    await bell.until(() => this.#running + this.#parked === 0);
+    await bell.until(() => this.#running + this.#parked.length === 0);
     this.isIdle = true;
     bell.ring();
   }
@@ -107,7 +108,7 @@ export class Pump {
 
   #hasRoom(): boolean {
     const isBusy = this.#running >= this.caller.settings.concurrency;
-    const isOwed = this.#parked > 0 && this.caller.witness !== undefined;
+    const isOwed = this.#parked.some((isReady) => isReady());
     return !isBusy && !isOwed && !this.#isFarAhead() && !this.prefix.staging.isFull;
   }
 
@@ -116,18 +117,21 @@ export class Pump {
     return beyond >= LEAD.batches * this.caller.settings.concurrency || heldBytes >= LEAD.bytes;
   }
 
-  async #park(): Promise<void> {
+  /** When no more batches can run, the one that has waited longest goes on regardless. */
+  async #park(isReady: () => boolean): Promise<void> {
     const { caller } = this;
+    const parked = this.#parked;
     const mayGoOn = (): boolean =>
-      caller.witness || caller.halt.aborted
+      isReady() || caller.halt.aborted
         ? this.#running < caller.settings.concurrency
-        : this.#running === 0 && (!this.#isReading || this.#isFarAhead());
+        : isReady === parked[0] && this.#running === 0 && (!this.#isReading || this.#isFarAhead());
     this.#running--;
-    this.#parked++;
+    parked.push(isReady);
     caller.bell.ring();
     while (!mayGoOn()) await caller.bell.until(mayGoOn);
-    this.#parked--;
+    parked.splice(parked.indexOf(isReady), 1);
     this.#running++;
+    caller.bell.ring();
   }
 
   /**

@@ -2,11 +2,15 @@
 import { decodeRecord, encodeRecord } from '../../checkpoint/format/record.js';
 import { copy } from '../../state/copy.js';
 import { Trail } from '../../state/path.js';
-import type { Caller } from './caller.js';
+
+/** A row for which `process` gave results that could be written. */
+export interface Witness {
+  row: unknown;
+}
 
 const KEY = 'witness';
 
-export function packWitness(witness: Caller['witness']): Uint8Array | null {
+export function packWitness(witness: Witness | undefined): Uint8Array | null {
   try {
     return witness ? encodeRecord(KEY, copy(witness, new Trail())) : null;
   } catch {
@@ -14,6 +18,6 @@ export function packWitness(witness: Caller['witness']): Uint8Array | null {
   }
 }
 
-export function unpackWitness(bytes: Uint8Array | null): Caller['witness'] {
+export function unpackWitness(bytes: Uint8Array | null): Witness | undefined {
   return bytes ? decodeRecord(KEY, bytes) : undefined;
 }
