@@ -6,6 +6,7 @@ import type { Committer } from './commit/committer.js';
 import { Staging } from './commit/staging.js';
 import type { Note, Verdict } from './commit/verdict.js';
 import { chooseFormats } from './formats/choose.js';
+import type { Id } from './ledger/id.js';
 import { Meter } from './meter.js';
 import type { Settings } from './options.js';
 import { Caller } from './work/caller.js';
@@ -77,12 +78,16 @@ export class Run {
   }
 
   async *#batches(loader: DataLoader): AsyncGenerator<Batch> {
-    const { idColumn, batchSize } = this.settings;
+    const { idColumn, batchSize, worldSize } = this.settings;
     await loader.open();
     if (loader.length !== undefined) this.#meter.total ??= lengthOf(loader.stateDict());
     if (!idColumn) return yield* allRows(loader);
     const finished = await this.committer.readIds(idColumn, this.halt.signal);
-    const onKnown = (): void => void this.#pump.prefix.tally.known++;
+    const { tally, staging } = this.#pump.prefix;
+    const onKnown = (ids: Id[]): void => {
+      tally.known += ids.length;
+      if (worldSize > 1) staging.add('known', staging.formats.known.encode(ids));
+    };
     yield* newRows(loader, { finished, idColumn, batchSize, onKnown });
   }
 

@@ -41,9 +41,11 @@ describe('a job that is cut off', () => {
   });
 
   it('publishes no staged file that is damaged, and says how to go on without it', async () => {
-    for (const ruin of await ruinsOf(1, {})) {
+    const ruins = await ruinsOf(1, {});
+    for (const [i, ruin] of ruins.slice(0, -1).entries()) {
       const [staged, output] = [await ruin.list('checkpoint/staging/'), await ruin.list('output/')];
-      if (output.length !== 1 || staged.length !== 1) continue;
+      const isAboutToPublish = (await ruins[i + 1].list('output/')).length > output.length;
+      if (!isAboutToPublish || staged.length !== 1) continue;
       await flipBit(ruin, staged[0]);
       const job = await newJob(24, placesIn(ruin));
       await refused(job.run(), 'DAMAGED_CHECKPOINT', staged[0]);

@@ -50,7 +50,9 @@ export async function atEveryWrite(root, worldSize, options, onCrash) {
   const process = async (rows) => (rows[0].id >= 16 && (await committed), failingOn(5)(rows));
   const onProgress = (progress) => progress.committed > 0 && committed.open();
   const pace = { process, onProgress, concurrency: 2, commitEveryMs: 20, retries: 0 };
-  await Promise.all(job.runRanks(worldSize, () => ({ ...pace, maxFailedRows: 1 })));
+  // The bad row must not wait for the later ones, which are held back.
+  const budget = { maxFailedRows: 1, isRowError: () => true };
+  await Promise.all(job.runRanks(worldSize, () => ({ ...pace, ...budget })));
 }
 
 /** Prints the ids that it is given. It never finishes, since a batch near the end hangs. */

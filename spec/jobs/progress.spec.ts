@@ -17,7 +17,8 @@ describe('onProgress', () => {
     const job = await newJob(0, { dataset: indexed, maxFailedRows: 1, process: failingOn(5) });
     await job.run(stopAfter(4));
     const heard = [];
-    await job.run({ commitEveryMs: 3_600_000, onProgress: (progress) => heard.push(progress) });
+    const onProgress = (progress) => heard.push(progress);
+    await job.run({ commitEveryMs: 3_600_000, onProgress, isRowError: () => true });
     expect(heard).toMatchObject([
       { rows: 7, failed: 1, committed: 4, remaining: 4 },
       { rows: 11, failed: 1, committed: 4, remaining: 0, secondsLeft: 0 },

@@ -94,6 +94,18 @@ describe('the ranks of a job', () => {
     expect(await job.ids()).toEqual([]);
   });
 
+  it('refuse such an id each time, also once the ledger has it', async () => {
+    const job = await newJob(4, { idColumn: 'id', commitEveryMs: HOUR });
+    await job.run();
+    const reading = (ids) => job.runRanks(2, () => ({ dataset: rowsOf(ids) }));
+    const ranks = reading([1, 2, 3, 4, 5, 1]);
+    await Promise.allSettled(ranks);
+    for (const rank of ranks) await refused(rank, 'DUPLICATE_ID', 'found 1 twice');
+    await Promise.all(reading([1, 2, 3, 4, 5]));
+    expect(sorted(await job.ids())).toEqual(range(6));
+    expect(await job.checkpoint.list('staging/')).toEqual([]);
+  });
+
   it('agree on the columns of Parquet files, or publish none', async () => {
     const job = await newJob(8, { format: 'parquet', commitEveryMs: HOUR });
     const giving = (rows) => (rank) => ({ process: () => [rows[rank]] });

@@ -7,15 +7,18 @@ import type { Settings } from '../options.js';
 export const VERSION = 1;
 
 export type FileKind = 'results' | 'failed' | 'ledger';
+/** `known` has ids that a rank found in the ledger. It is for rank 0 to check, and never published. */
+export type StagedKind = FileKind | 'known';
 
 export interface StagedFile {
-  kind: FileKind;
+  kind: StagedKind;
   /** Its key in the checkpoint's storage. */
   staged: string;
   checksum: number;
 }
 
 export interface NamedFile extends StagedFile {
+  kind: FileKind;
   /** The key that it is published under. */
   key: string;
 }

@@ -4,7 +4,7 @@ import type { Bell } from '../bell.js';
 import type { Formats } from '../formats/choose.js';
 import type { Piece } from '../formats/format.js';
 import { persist } from '../places.js';
-import type { FileKind, StagedFile } from './job-state.js';
+import type { StagedFile, StagedKind } from './job-state.js';
 
 /** A file is closed at this size, or at a commit. */
 const FILE_BYTES = 16 * 2 ** 20;
@@ -17,7 +17,7 @@ export function stagingFolder(generation: number): string {
 
 /** Gathers a rank's finished pieces into files, which wait in the checkpoint's storage. */
 export class Staging {
-  readonly #open = new Map<FileKind, Piece<unknown[]>>();
+  readonly #open = new Map<StagedKind, Piece<unknown[]>>();
   #closed: Promise<StagedFile>[] = [];
   #count = 0;
   #unwrittenBytes = 0;
@@ -39,7 +39,7 @@ export class Staging {
     return this.#unwrittenBytes >= 2 * FILE_BYTES || this.#closed.length >= 2 * FILES_IN_A_COMMIT;
   }
 
-  add(kind: FileKind, { data, bytes }: Piece): void {
+  add(kind: StagedKind, { data, bytes }: Piece): void {
     if (bytes === 0) return;
     const file = this.#open.get(kind) ?? { data: [], bytes: 0 };
     this.#open.set(kind, file);
@@ -62,7 +62,7 @@ export class Staging {
     await Promise.allSettled(this.#closed);
   }
 
-  #close(kind: FileKind, { data, bytes }: Piece<unknown[]>): void {
+  #close(kind: StagedKind, { data, bytes }: Piece<unknown[]>): void {
     this.#open.delete(kind);
     this.#unwrittenBytes += bytes;
     const writing = this.#write(kind, data);
@@ -75,7 +75,7 @@ export class Staging {
       });
   }
 
-  async #write(kind: FileKind, pieces: unknown[]): Promise<StagedFile> {
+  async #write(kind: StagedKind, pieces: unknown[]): Promise<StagedFile> {
     const staged = `${this.prefix}${this.#count++}`;
     const bytes = await this.formats[kind].toFile(pieces.splice(0));
     await persist(() => this.storage.put(staged, bytes));

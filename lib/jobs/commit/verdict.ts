@@ -36,7 +36,7 @@ export interface Verdict extends Status {
 }
 
 export class Judge {
-  /** The ids that any rank has staged in this run. A rank by itself sees only its own twice. */
+  /** The ids that any rank has read in this run. A rank by itself sees only its own twice. */
   readonly #ids = new IdSet();
 
   constructor(
@@ -60,9 +60,11 @@ export class Judge {
     };
     if (tally.failed > 0) this.#checkBudget(job.failed);
     for (const file of notes.flatMap(({ files }) => files)) {
-      if (file.kind === 'ledger' && notes.length > 1) await this.#checkIds(file);
-      job.pending.push({ ...file, key: nextKey(file.kind, job) });
-      job.files[file.kind]++;
+      const { kind } = file;
+      if (notes.length > 1 && (kind === 'ledger' || kind === 'known')) await this.#checkIds(file);
+      if (kind === 'known') continue;
+      job.pending.push({ ...file, kind, key: nextKey(kind, job) });
+      job.files[kind]++;
     }
     return {
       job,

@@ -1,5 +1,5 @@
 import type { Committer } from '../commit/committer.js';
-import type { FileKind } from '../commit/job-state.js';
+import type { StagedKind } from '../commit/job-state.js';
 import { encodeIds } from '../ledger/files.js';
 import type { Id } from '../ledger/id.js';
 import type { Format } from './format.js';
@@ -7,7 +7,7 @@ import { FAILURE_LINES, RESULT_LINES } from './jsonl.js';
 import { ParquetFormat } from './parquet.js';
 import { toShape, type Fields } from './schema.js';
 
-export type Formats = Record<FileKind, Format>;
+export type Formats = Record<StagedKind, Format>;
 
 export function chooseFormats({ job, team, settings }: Committer): Formats {
   const parquet = (): ParquetFormat =>
@@ -21,5 +21,5 @@ export function chooseFormats({ job, team, settings }: Committer): Formats {
     toFile: (pieces) => encodeIds(settings.idColumn as string, pieces.flat()),
   };
   const results = job.format === 'parquet' ? parquet() : RESULT_LINES;
-  return { results, failed: FAILURE_LINES, ledger };
+  return { results, failed: FAILURE_LINES, ledger, known: ledger };
 }

@@ -9,17 +9,18 @@ export interface Batch {
 /** Leaves out the rows that a ledger has, and makes full batches of the others. */
 export async function* newRows(
   batches: AsyncIterable<unknown[]>,
-  terms: { finished: IdSet; idColumn: string; batchSize: number; onKnown(): void },
+  terms: { finished: IdSet; idColumn: string; batchSize: number; onKnown(ids: Id[]): void },
 ): AsyncGenerator<Batch> {
   const { finished, idColumn, batchSize } = terms;
   const seen = new IdSet();
   let batch: Required<Batch> = { rows: [], ids: [] };
   for await (const rows of batches) {
+    const known: Id[] = [];
     for (const row of rows) {
       const id = idOf(row, idColumn, finished.sample ?? seen.sample);
       if (!seen.add(id)) throw duplicateId(id, idColumn);
       if (finished.has(id)) {
-        terms.onKnown();
+        known.push(id);
         continue;
       }
       batch.ids.push(id);
@@ -27,6 +28,7 @@ export async function* newRows(
       yield batch;
       batch = { rows: [], ids: [] };
     }
+    terms.onKnown(known);
   }
   if (batch.rows.length > 0) yield batch;
 }
