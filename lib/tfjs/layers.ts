@@ -1,4 +1,4 @@
-import type { Variable } from './engine.js';
+/** Finds the layers of a model, by what we know of the internals of tfjs's layers, as of 4.22. */
 
 /** What we use of a `tf.LayersModel`, and of each layer in it. */
 export interface Layer {
@@ -8,50 +8,56 @@ export interface Layer {
   layers?: Layer[];
 }
 
-interface Weight {
+export interface Weight {
   /** Goes up in the order in which weights are made. */
   id: number;
   originalName: string;
   read(): unknown;
 }
 
-export interface Layout {
-  /** Such as "Dense relu". */
-  layers: string[];
-  /** By names such as "0/kernel". */
-  weights: Record<string, Variable>;
-  /** The names of the trainable weights, in the order in which an optimizer meets them. */
-  trained: string[];
+/** A layer at a place such as "2", or "2.forwardLayer.cell" for one that another holds. */
+export type Placed = [place: string, layer: Layer];
+
+/** A custom layer may have a field named `layers` too, but only a model has a graph. */
+export function isModel(value: unknown): value is Required<Layer> {
+  return isLayer(value) && Array.isArray(value.layers) && 'containerNodes' in value;
 }
 
-/**
- * Names weights by their place. tfjs's own names differ between instances of one model, and its own
- * order changes when a layer is frozen.
- */
-export function layoutOf(model: Layer): Layout {
-  const layers = leavesOf(model);
-  const names = new Map<Weight, string>();
-  const weights: Layout['weights'] = {};
-  for (const [index, layer] of layers.entries()) {
-    for (const weight of layer.weights.toSorted((a, b) => a.id - b.id)) {
-      if (names.has(weight)) continue;
-      const role = `${index}/${weight.originalName.split('/').at(-1)}`;
-      let name = role;
-      for (let count = 2; name in weights; count++) name = `${role}#${count}`;
-      names.set(weight, name);
-      weights[name] = weight.read() as Variable;
-    }
+/** Every layer at any depth, each after those that it holds. A model gives way to its layers. */
+export function placeLayers(model: Layer): Placed[] {
+  const entered = new Set<Layer>();
+  function visit([place, layer]: Placed): Placed[] {
+    // Layers may be shared, and may refer to each other.
+    if (entered.has(layer)) return [[place, layer]];
+    entered.add(layer);
+    const held = fieldsOf(layer).flatMap(([field, value]) => layersIn(value, `${place}.${field}`));
+    return [...held.flatMap(visit), [place, layer]];
   }
-  const trained = model.trainableWeights.map((weight) => names.get(weight) as string);
-  return { layers: layers.map(kindOf), weights, trained };
+  return leavesOf(model).flatMap((layer, index) => visit([String(index), layer]));
+}
+
+function isLayer(value: unknown): value is Layer {
+  return Array.isArray((value as { inboundNodes?: unknown } | null)?.inboundNodes);
 }
 
 function leavesOf(layer: Layer): Layer[] {
-  if (layer.layers) return layer.layers.flatMap(leavesOf);
+  if (isModel(layer)) return layer.layers.flatMap(leavesOf);
   return layer.getClassName() === 'InputLayer' ? [] : [layer];
 }
 
-function kindOf(layer: Layer): string {
-  const { activation } = layer as { activation?: { getClassName?(): string } };
-  return `${layer.getClassName()} ${activation?.getClassName?.() ?? ''}`.trim();
+/** By name, so that the order in which a constructor sets them does not matter. */
+function fieldsOf(layer: Layer): [string, unknown][] {
+  // A bidirectional layer runs two copies of its `layer`, and never that one itself.
+  const unused = layer.getClassName() === 'Bidirectional' ? 'layer' : undefined;
+  const fields = Object.entries(layer).filter(([field]) => field !== unused);
+  return fields.sort(([a], [b]) => (a < b ? -1 : 1));
+}
+
+function layersIn(value: unknown, place: string): Placed[] {
+  if (isModel(value)) return layersIn(leavesOf(value), place);
+  if (isLayer(value)) return [[place, value]];
+  if (!Array.isArray(value)) return [];
+  return value.flatMap((item, index) =>
+    typeof item === 'object' ? layersIn(item, `${place}.${index}`) : [],
+  );
 }

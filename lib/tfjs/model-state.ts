@@ -2,7 +2,8 @@ import { A_BOOLEAN, checkArgument, checkOptions, type Rule } from '../options.js
 import { Trail } from '../state/path.js';
 import { copyTensor, type HostTensor, type Tensor } from '../state/tensor.js';
 import { engine, type Variable } from './engine.js';
-import { type Layer, layoutOf } from './layers.js';
+import { isModel, type Layer } from './layers.js';
+import { layoutOf } from './layout.js';
 import {
   assignOptimizer,
   liveOptimizerState,
@@ -29,10 +30,7 @@ export interface ModelStateOptions {
   optimizer?: boolean;
 }
 
-const A_MODEL: Rule = [
-  'a tf.LayersModel',
-  (value) => Array.isArray((value as Model | null)?.layers) && 'getClassName' in (value as Model),
-];
+const A_MODEL: Rule = ['a tf.LayersModel', isModel];
 
 /** Copies the weights and the optimizer as they are at the call, so training may go on at once. */
 export async function modelState(

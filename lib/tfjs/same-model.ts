@@ -40,7 +40,7 @@ function outlineOf({ layers, weights, optimizer }: ModelState<Tensor>): Outline 
     }
   };
   const typeOf = ({ dtype, shape }: Tensor): string => `${dtype} [${shape.join(', ')}]`;
-  add('layer', layers);
+  add('layer', Object.fromEntries(layers.map((layer) => layer.split(/: (.*)/s))));
   add('weight', weights, typeOf);
   if (optimizer === null) return outline;
   outline.set('the optimizer', optimizer.name);
