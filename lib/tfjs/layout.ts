@@ -11,6 +11,11 @@ export interface Layout {
   trained: string[];
 }
 
+interface Activated {
+  activation?: { getClassName?(): string };
+  recurrentActivation?: { getClassName?(): string };
+}
+
 /**
  * Names weights by their place. tfjs's own names differ between instances of one model, and its own
  * order changes when a layer is frozen. States hold these names, so they can never change.
@@ -66,6 +71,7 @@ function roleOf({ originalName }: Weight): string {
 }
 
 function kindOf(layer: Layer): string {
-  const { activation } = layer as { activation?: { getClassName?(): string } };
-  return `${layer.getClassName()} ${activation?.getClassName?.() ?? ''}`.trim();
+  const { activation, recurrentActivation } = layer as Activated;
+  const parts = [layer, activation, recurrentActivation];
+  return parts.flatMap((part) => part?.getClassName?.() ?? []).join(' ');
 }

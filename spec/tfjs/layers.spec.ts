@@ -107,6 +107,23 @@ describe("a model's state", () => {
     });
   });
 
+  const lstm = (activation) => layers.lstm({ units: 2, activation });
+  const spread = (layer) => layers.timeDistributed({ layer });
+  it.each([
+    ['0.cell', lstm],
+    ['0.cell', (activation) => layers.simpleRNN({ units: 2, activation })],
+    ['0.cell', (recurrentActivation) => layers.gru({ units: 2, recurrentActivation })],
+    ['0.layer', (activation) => spread(dense({ activation }))],
+    ['0.layer', (activation) => spread(layers.activation({ activation }))],
+    ['0.backwardLayer.cell', (activation) => layers.bidirectional({ layer: lstm(activation) })],
+  ])('is refused by a model with another activation at %s (%#)', async (place, layer) => {
+    const state = await modelState(modelOf(layer('elu')));
+    await expect(loadModelState(modelOf(layer('relu')), state)).rejects.toMatchObject({
+      code: 'WRONG_MODEL',
+      message: expect.stringMatching(`layer "${place}".* relu.* elu`),
+    });
+  });
+
   const cells = () => [layers.gruCell({ units: 2 }), layers.gruCell({ units: 2 })];
   it.each([
     ['a wrapped model', () => layers.timeDistributed({ layer: fork([2]) })],
