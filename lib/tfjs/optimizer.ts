@@ -41,12 +41,11 @@ export function liveOptimizerState(
   trained: string[],
 ): OptimizerState<Variable> {
   const name = optimizer.getClassName();
-  if (!KNOWN.includes(name)) {
-    const advice = 'Pass { optimizer: false }, and save its state yourself.';
-    const message = `Expected one of the optimizers ${KNOWN.join(', ')}; found ${quote(String(name))}.`;
-    throw new DogearError('UNSUPPORTED_VALUE', `${message} ${advice}`);
-  }
+  if (!KNOWN.includes(name)) refuse(quote(String(name)));
+  if (isSubclass(optimizer)) refuse(`a subclass of ${name}`);
+  const { learningRate, iterations } = optimizer;
   const settings = optimizer.getConfig();
+  const plainFields = new Set(['iterations_', ...Object.keys(settings)]);
   delete settings.learningRate;
   const variables: Record<string, Variable> = {};
   const slots: Record<string, Variable[]> = {};
@@ -54,10 +53,23 @@ export function liveOptimizerState(
     if (typeof value?.assign === 'function') variables[field] = value;
     else if (Array.isArray(value) && value.every((slot) => slot?.variable)) {
       slots[field] = value.map((slot: Slot) => slot.variable);
+    } else if (!plainFields.has(field) && typeof value !== 'function' && !value?.dataId) {
+      refuse(`${name} with the added field ${quote(field)}`);
     }
   }
-  const { learningRate, iterations } = optimizer;
   return { name, settings, learningRate, iterations, trained, variables, slots };
+}
+
+/** A subclass inherits its name. Of tfjs's own, only Momentum extends a class that has one. */
+function isSubclass(optimizer: Optimizer): boolean {
+  const parent: { className?: string } = Object.getPrototypeOf(optimizer.constructor);
+  return parent.className !== (optimizer.getClassName() === 'Momentum' ? 'SGD' : undefined);
+}
+
+function refuse(found: string): never {
+  const problem = `Expected one of the optimizers ${KNOWN.join(', ')}; found ${found}.`;
+  const advice = 'Pass { optimizer: false }, and save its state yourself.';
+  throw new DogearError('UNSUPPORTED_VALUE', `${problem} ${advice}`);
 }
 
 /** The state must fit. Its tensors stay the caller's to dispose. */

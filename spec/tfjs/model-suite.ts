@@ -193,6 +193,24 @@ export function modelSuite(tf) {
       });
     });
 
+    class WarmAdam extends tf.AdamOptimizer {}
+    class WarmMomentum extends tf.MomentumOptimizer {}
+    class Namesake extends tf.SGDOptimizer {
+      static className = 'SGD';
+    }
+    it.each([
+      ['a subclass of Adam', () => new WarmAdam(0.1, 0.9, 0.999)],
+      ['a subclass of Momentum', () => new WarmMomentum(0.1, 0.9)],
+      ['a subclass of SGD', () => new Namesake(0.1)],
+      ['Adam with the added field "warmth"', () => Object.assign(adam(), { warmth: 0 })],
+    ])('refuses %s, whose own state would be lost', async (found, optimizer) => {
+      const model = build(optimizer());
+      const refusal = { code: 'UNSUPPORTED_VALUE', message: expect.stringContaining(found) };
+      await expect(modelState(model)).rejects.toMatchObject(refusal);
+      const state = await modelState(build(adam()));
+      await expect(loadModelState(model, state)).rejects.toMatchObject(refusal);
+    });
+
     it('loads from live tensors, which stay the caller’s', async () => {
       useTensorflow(tf);
       const [model, other] = [build(adam()), build(adam())];
