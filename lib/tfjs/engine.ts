@@ -7,12 +7,15 @@ export interface Variable extends LiveTensor {
 }
 
 export interface NewTensor extends LiveTensor {
+  clone(): LiveTensor;
   variable(trainable: boolean): Variable;
 }
 
 interface Engine {
   /** Keeps `values` as the tensor's own memory. */
   makeTensor(values: HostTensor['data'], shape: number[], dtype: HostTensor['dtype']): NewTensor;
+  /** Spares a tensor from `tidy`. */
+  keep(tensor: LiveTensor): LiveTensor;
   tidy<T>(work: () => T): T;
 }
 

@@ -3,7 +3,8 @@
  * throws for Adamax, and leaves out Adam's decay powers, which `setWeights` only approximates.
  */
 import { DogearError, quote } from '../errors.js';
-import type { NewTensor, Variable } from './engine.js';
+import type { LiveTensor } from '../state/tensor.js';
+import { engine, type NewTensor, type Variable } from './engine.js';
 
 const KNOWN = ['SGD', 'Momentum', 'Adagrad', 'Adadelta', 'RMSProp', 'Adam', 'Adamax'];
 
@@ -13,7 +14,6 @@ export interface Optimizer {
   iterations: number;
   iterations_: number;
   learningRate: number;
-  setLearningRate?(rate: number): void;
 }
 
 export interface OptimizerState<Tensor> {
@@ -24,7 +24,10 @@ export interface OptimizerState<Tensor> {
   iterations: number;
   /** The names of the weights that it trains. */
   trained: string[];
-  /** Those that it has from the start, such as Adam's decay powers. */
+  /**
+   * The tensors that it has from the start, such as Adam's decay powers. SGD and Momentum step by
+   * such tensors, which need not agree with their `learningRate` and `momentum`.
+   */
   variables: Record<string, Tensor>;
   /** Lists with a tensor for each trained weight. They are empty until the first step. */
   slots: Record<string, Tensor[]>;
@@ -50,10 +53,10 @@ export function liveOptimizerState(
   const variables: Record<string, Variable> = {};
   const slots: Record<string, Variable[]> = {};
   for (const [field, value] of Object.entries(optimizer)) {
-    if (typeof value?.assign === 'function') variables[field] = value;
+    if (value?.dataId) variables[field] = value;
     else if (Array.isArray(value) && value.every((slot) => slot?.variable)) {
       slots[field] = value.map((slot: Slot) => slot.variable);
-    } else if (!plainFields.has(field) && typeof value !== 'function' && !value?.dataId) {
+    } else if (!plainFields.has(field) && typeof value !== 'function') {
       refuse(`${name} with the added field ${quote(field)}`);
     }
   }
@@ -74,8 +77,16 @@ function refuse(found: string): never {
 
 /** The state must fit. Its tensors stay the caller's to dispose. */
 export function assignOptimizer(optimizer: Optimizer, state: OptimizerState<NewTensor>): void {
-  const fields = optimizer as unknown as Record<string, Variable & Slot[]>;
-  for (const [field, tensor] of Object.entries(state.variables)) fields[field].assign(tensor);
+  const held = optimizer as unknown as Record<string, Variable | LiveTensor>;
+  for (const [field, tensor] of Object.entries(state.variables)) {
+    const old = held[field];
+    if ('assign' in old) old.assign(tensor);
+    else {
+      held[field] = engine().keep(tensor.clone());
+      old.dispose();
+    }
+  }
+  const fields = optimizer as unknown as Record<string, Slot[]>;
   for (const [field, tensors] of Object.entries(state.slots)) {
     for (const { variable } of fields[field].splice(0)) variable.dispose();
     for (const [index, tensor] of tensors.entries()) {
@@ -83,6 +94,5 @@ export function assignOptimizer(optimizer: Optimizer, state: OptimizerState<NewT
     }
   }
   optimizer.iterations_ = state.iterations;
-  if (optimizer.setLearningRate) optimizer.setLearningRate(state.learningRate);
-  else optimizer.learningRate = state.learningRate;
+  optimizer.learningRate = state.learningRate;
 }

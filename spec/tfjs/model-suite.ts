@@ -89,6 +89,31 @@ export function modelSuite(tf) {
       expect(bits(other)).toEqual(bits(model));
     });
 
+    it.each([
+      ['SGD', () => tf.train.sgd(0.1)],
+      ['momentum', () => tf.train.momentum(0.1, 0.9)],
+    ])('goes on at the rate that %s uses, and not one that it ignores', async (_, optimizer) => {
+      const [model, other] = [build(optimizer()), build(optimizer())];
+      model.optimizer.setLearningRate(0.03);
+      model.optimizer.learningRate = 0.007;
+      await loadModelState(other, await modelState(model));
+      for (const each of [model, other]) await train(each, 0, 2);
+      expect(bits(other)).toEqual(bits(model));
+      for (const each of [model, other]) {
+        each.optimizer.setLearningRate(each.optimizer.learningRate / 2);
+        await train(each, 2, 4);
+      }
+      expect(bits(other)).toEqual(bits(model));
+    });
+
+    it('goes on with the momentum in use, which setMomentum does not change', async () => {
+      const [model, other] = [0.9, 0.5].map((momentum) => build(tf.train.momentum(0.1, momentum)));
+      model.optimizer.setMomentum(0.5);
+      await loadModelState(other, await modelState(model));
+      for (const each of [model, other]) await train(each, 0, 3);
+      expect(bits(other)).toEqual(bits(model));
+    });
+
     it('shares no memory with a model', async () => {
       const [model, other] = [build(), build()];
       const [expected, state] = [bits(model), await modelState(model)];
