@@ -74,6 +74,34 @@ describe('a damaged store', () => {
     expect(message).toContain(`${name}" comes from another store`);
   });
 
+  it.each(['manifests/0000000003', 'writers/0000000001'])(
+    'is not found sound without %s',
+    async (key) => {
+      const { storage } = await saved([1, 2, 3]);
+      await storage.delete(key);
+      expect((await verify(storage)).problems).toEqual([`"${key}" is missing.`]);
+    },
+  );
+
+  it('is not found sound with the claim of another store', async () => {
+    const [own, other, key] = [await saved([1]), await saved([1]), 'writers/0000000001'];
+    await own.storage.put(key, await other.storage.get(key));
+    expect((await verify(own.storage)).problems).toEqual([`"${key}" comes from another store.`]);
+  });
+
+  it('is told from one whose writer goes on before any one read', async () => {
+    for (let turn = 0, calls = 1; turn < calls; turn++) {
+      const { storage } = await saved([1, 2]);
+      calls = 0;
+      const slow = intercept(storage, async (method, key, proceed) => {
+        if (calls++ === turn) await saveSteps(storage, [3, 4, 5], { keep: 1 });
+        return proceed();
+      });
+      const { checkpoints, problems } = await verify(slow);
+      expect([...problems, ...checkpoints.flatMap(({ problem }) => problem ?? [])]).toEqual([]);
+    }
+  });
+
   it('is not found sound merely because a writer replaced all that was being verified', async () => {
     const { storage } = await saved([1]);
     let overtaking;
