@@ -61,6 +61,11 @@ async function openDebug(rest: string, options: StorageOptions): Promise<Storage
 }
 
 function pathOf(url: string): string {
+  // A URL parser would start any other path at the root, and drop what follows a ? or a #.
+  if (!/^file:(\/\/[^/]*\/|\/(?!\/))/i.test(url)) {
+    refuse('a URL such as file:///data/run, or a plain path; found a URL without an absolute path');
+  }
+  if (/[?#]/.test(url)) refuse("%3F and %23 in a folder's URL; found a plain ? or #");
   try {
     return fileURLToPath(url);
   } catch {

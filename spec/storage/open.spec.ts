@@ -11,7 +11,14 @@ describe('openStorage', () => {
   it('gives one URL for every way to name a folder', async () => {
     const path = join(newFolder(), 'run:1 ?#%20');
     const url = pathToFileURL(path);
-    for (const location of [path, `${path}/`, relative('.', path), url, url.href]) {
+    for (const location of [
+      path,
+      `${path}/`,
+      relative('.', path),
+      url,
+      url.href,
+      `file:${url.pathname}`,
+    ]) {
       expect((await openStorage(location)).url).toBe(url.href);
     }
   });
@@ -40,6 +47,14 @@ describe('openStorage', () => {
     'https://me:hush@example.invalid/run',
     'gs:/bucket/hush',
     'file://me:hush@host/run',
+    'file:',
+    'file://',
+    'file://localhost',
+    'file:runs/7',
+    'FILE:./runs/7',
+    'file:///runs/7#hush',
+    'file:///runs/7?hush',
+    'debug:logs?storage=file:runs/7',
     's3://me:hush@bucket/run',
     's3://me:hush/hush@bucket/run',
     's3://bucket?key=hush',
