@@ -1,4 +1,5 @@
 import { afterAll, beforeAll, expect, it } from 'vitest';
+import { CheckpointStore } from '../../lib/checkpoint/index.js';
 import { openStorage } from '../../lib/storage/index.js';
 import { newFolder } from '../folders.js';
 import { type Minio, startMinio } from './minio.js';
@@ -20,4 +21,14 @@ it.each([
   const tail = await storage.get('large', { start: value.length - 3, end: 2 ** 40 });
   expect(new TextDecoder().decode(tail)).toBe('end');
   await storage.delete('large');
+});
+
+it.each([
+  ['UTF-8', () => '語'.repeat(180e6)],
+  ['UTF-16', () => '\ud800'.padEnd(270e6, 'a')],
+])('A string of over 512 MiB in %s is saved and loaded', { timeout: 600_000 }, async (_, make) => {
+  const text = make();
+  const store = await CheckpointStore.open('memory:');
+  await store.save(1, { text });
+  expect((await store.load()).state.text === text).toBe(true);
 });

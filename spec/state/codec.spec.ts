@@ -29,6 +29,14 @@ describe('the codec', () => {
     expect(JSON.stringify(read(write(values))) === JSON.stringify(values)).toBe(true);
   });
 
+  it('reads long text whose characters cross the ends of its slices, unless one is cut', () => {
+    const text = `\ufeff${'😀'.repeat(2 ** 22)}語`;
+    const bytes = write(text);
+    expect(read(bytes) === text).toBe(true);
+    bytes.set([0x61, 0xe8, 0xaa], bytes.length - 3);
+    expect(() => read(bytes)).toThrow('text is not UTF-8');
+  });
+
   it('names detached data in its place, and keeps Buffers whole in a file', () => {
     const large = Float32Array.of(1, 2);
     const bytes = write([large, Buffer.from('a')], new Map([[large, 'name']]));

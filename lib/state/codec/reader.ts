@@ -1,4 +1,5 @@
-import { isUtf8 } from 'node:buffer';
+import { constants, isUtf8 } from 'node:buffer';
+import { StringDecoder } from 'node:string_decoder';
 import { bytesPerElement, viewAs, type Binary } from '../bytes.js';
 import type { BufferRecord } from '../copy.js';
 import { malformed } from '../delta.js';
@@ -8,6 +9,9 @@ import { BINARY_TAGS, BYTE, MAJOR, MAX_NESTING, TAG } from './format.js';
 const BINARY_KINDS = new Map(
   Object.entries(BINARY_TAGS).map(([kind, tag]) => [tag, kind as BinaryKind]),
 );
+
+/** Node decodes no more bytes at once than a string has characters, though the text would fit. */
+const TEXT_SLICE = 2 ** 24;
 
 const recentTexts = Array<string>(256).fill('');
 
@@ -65,7 +69,7 @@ export class Reader {
     const start = this.#advance(this.head(MAJOR.text));
     const short = this.#shortAscii(start, this.at);
     if (short !== undefined) return short;
-    const text = this.buffer.toString('utf8', start, this.at);
+    const text = this.#utf8(start, this.at);
     const damaged = text.includes('\ufffd') && !isUtf8(this.buffer.subarray(start, this.at));
     return damaged ? this.fail('text is not UTF-8') : text;
   }
@@ -150,6 +154,19 @@ export class Reader {
 
   #magnitude(): bigint {
     return BigInt(`0x0${this.#slice().toString('hex')}`);
+  }
+
+  #utf8(start: number, end: number): string {
+    if (end - start <= TEXT_SLICE) return this.buffer.toString('utf8', start, end);
+    const decoder = new StringDecoder();
+    let text = '';
+    for (let at = start; at < end; at += TEXT_SLICE) {
+      const bytes = this.buffer.subarray(at, Math.min(at + TEXT_SLICE, end));
+      const part = at + TEXT_SLICE < end ? decoder.write(bytes) : decoder.end(bytes);
+      if (text.length + part.length > constants.MAX_STRING_LENGTH) this.fail('text is too long');
+      text += part;
+    }
+    return text;
   }
 
   #utf16(): string {
