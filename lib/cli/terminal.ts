@@ -1,4 +1,5 @@
 /** All that the commands print goes through here, so that no stored text can act on a terminal. */
+import { jsonText } from './json-text.js';
 
 /** Escapes as JSON does, so that JSON text keeps its meaning. */
 export function escapeControls(text: string): string {
@@ -11,11 +12,16 @@ export function escapeControls(text: string): string {
 }
 
 export function printLines(lines: readonly string[]): void {
-  process.stdout.write(lines.map((line) => `${escapeControls(line)}\n`).join(''));
+  for (const line of lines) process.stdout.write(`${escapeControls(line)}\n`);
 }
 
-export function printJson(value: unknown): void {
-  printLines(JSON.stringify(value, null, 2).split('\n'));
+/** Keeps pace with the reader, and stops if it is gone. */
+export async function printJson(value: unknown): Promise<void> {
+  for (const piece of jsonText(value)) {
+    const text = piece.replace(/[^\n -~]+/g, escapeControls);
+    const error = await new Promise((resolve) => process.stdout.write(text, resolve));
+    if (error) return;
+  }
 }
 
 export function printTable(rows: readonly string[][]): void {

@@ -1,4 +1,4 @@
-import { readdirSync, readFileSync } from 'node:fs';
+import { mkdirSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { CheckpointStore } from '../../lib/checkpoint/index.js';
@@ -137,6 +137,14 @@ describe('dogear export', () => {
       '-0',
       'NaN',
     ]);
+  });
+
+  it('takes back what it wrote when a later file fails', async () => {
+    const output = newFolder();
+    mkdirSync(join(output, 'rank-1.json'));
+    const { status, stdout } = await dogear('export', GOLDEN, output);
+    expect([status, stdout]).toEqual([1, expect.stringContaining('rank-0.json')]);
+    expect(await (await openStorage(output)).list('')).toEqual([]);
   });
 });
 

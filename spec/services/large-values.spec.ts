@@ -1,6 +1,8 @@
+import { constants } from 'node:buffer';
 import { afterAll, beforeAll, expect, it } from 'vitest';
 import { CheckpointStore } from '../../lib/checkpoint/index.js';
 import { openStorage } from '../../lib/storage/index.js';
+import { dogear } from '../cli/dogear.js';
 import { newFolder } from '../folders.js';
 import { type Minio, startMinio } from './minio.js';
 
@@ -32,3 +34,19 @@ it.each([
   await store.save(1, { text });
   expect((await store.load()).state.text === text).toBe(true);
 });
+
+it(
+  'A state is exported whose JSON is longer than a string can be',
+  { timeout: 600_000 },
+  async () => {
+    const [folder, output] = [newFolder(), newFolder()];
+    // Each number is on a line of its own, behind 200 spaces.
+    let state = Array(3e6).fill(7);
+    for (let depth = 1; depth < 100; depth++) state = [state];
+    await (await CheckpointStore.open(folder)).save(1, state);
+    expect(await dogear('export', folder, output)).toMatchObject({ status: 0, stderr: '' });
+    const json = await (await openStorage(output)).get('state.json');
+    expect(json.length).toBeGreaterThan(constants.MAX_STRING_LENGTH);
+    expect(json.reduce((count, byte) => count + Number(byte === 0x37), 0)).toBe(3e6);
+  },
+);

@@ -1,3 +1,4 @@
+import { constants } from 'node:buffer';
 import type { Command } from 'commander';
 import { encodeSafetensors, type NamedTensor } from '../../checkpoint/format/safetensors.js';
 import { findArrays, nameArrays } from '../../checkpoint/part/arrays.js';
@@ -5,7 +6,15 @@ import { groupTensors } from '../../checkpoint/part/encode.js';
 import { DogearError, quoteWhole } from '../../errors.js';
 import { bufferOf } from '../../state/bytes.js';
 import { openStorage, type Storage } from '../../storage/index.js';
-import { loadSelection, LOCATION, openLocation, parseCount, type Selection } from '../arguments.js';
+import {
+  loadSelection,
+  LOCATION,
+  openLocation,
+  parseCount,
+  type Selected,
+  type Selection,
+} from '../arguments.js';
+import { jsonText } from '../json-text.js';
 import { toJson } from '../json.js';
 import { formatBytes, printLines } from '../terminal.js';
 
@@ -24,9 +33,7 @@ export function addExport(program: Command): void {
       const storage = await openLocation(location);
       const output = await openEmpty(folder);
       const { step, states } = await loadSelection(storage, selection);
-      for (const { rank, state } of states) {
-        await exportState(output, states.length > 1 ? `rank-${rank}` : 'state', state);
-      }
+      await writeAll(output, states);
       printLines([`Exported step ${step} to ${output.url}`]);
     });
 }
@@ -39,22 +46,47 @@ async function openEmpty(folder: string): Promise<Storage> {
   throw new DogearError('INVALID_ARGUMENT', `${problem} Export to a new folder.`);
 }
 
+/** After a failure it takes back what it wrote, so that the folder can be used again. */
+async function writeAll(output: Storage, states: Selected['states']): Promise<void> {
+  const begun: string[] = [];
+  try {
+    for (const { rank, state } of states) {
+      for (const [file, bytes] of filesOf(states.length > 1 ? `rank-${rank}` : 'state', state)) {
+        begun.push(file);
+        await output.put(file, bytes);
+        printLines([`${file}  ${formatBytes(bytes.length)}`]);
+      }
+    }
+  } catch (error) {
+    for (const file of begun.reverse()) await output.delete(file).catch(() => {});
+    throw error;
+  }
+}
+
 /** The JSON comes last, so that where it exists, all that it refers to does. */
-async function exportState(output: Storage, stem: string, state: unknown): Promise<void> {
-  const write = async (file: string, bytes: Uint8Array): Promise<void> => {
-    await output.put(file, bytes);
-    printLines([`${file}  ${formatBytes(bytes.length)}`]);
-  };
+function* filesOf(stem: string, state: unknown): Generator<[file: string, bytes: Uint8Array]> {
   const groups = groupTensors(nameArrays(findArrays(state, [], 0)), FILE_LIMITS);
   const places = new Map<unknown, Pick<NamedTensor, 'name'> & { file: string }>();
   for (const [index, tensors] of groups.entries()) {
     const file = `${stem}${groups.length > 1 ? `-${index}` : ''}.safetensors`;
     for (const { value, name } of tensors) places.set(value, { file, name });
-    await write(file, encodeSafetensors(file, tensors));
+    yield [file, encodeSafetensors(file, tensors)];
   }
-  const json = toJson(
-    state,
-    (binary) => places.get(binary) ?? { base64: bufferOf(binary).toString('base64') },
-  );
-  await write(`${stem}.json`, Buffer.from(`${JSON.stringify(json, null, 2)}\n`));
+  const json = toJson(state, (binary) => places.get(binary) ?? { base64: bufferOf(binary) });
+  yield [`${stem}.json`, encodeJson(json)];
+}
+
+function encodeJson(json: unknown): Uint8Array {
+  const pieces: Buffer[] = [];
+  let length = 0;
+  for (const text of jsonText(json)) {
+    const piece = Buffer.from(text);
+    pieces.push(piece);
+    length += piece.length;
+    if (length <= constants.MAX_LENGTH) continue;
+    const problem = `The state's JSON is over ${formatBytes(constants.MAX_LENGTH)}, the most for a file.`;
+    const advice = 'Use a later Node, or print it with dogear inspect --step N --json.';
+    throw new DogearError('STORAGE_UNSUPPORTED', `${problem} ${advice}`);
+  }
+  return Buffer.concat(pieces, length);
 }

@@ -80,7 +80,7 @@ async function showState(storage: Storage, options: Options): Promise<void> {
   const { step, states } = await loadSelection(storage, { step: wanted, rank });
   const [{ state }] = states;
   if (!json) return printLines(drawTree(`step ${step}, rank ${rank}`, state, options));
-  printJson({ step, rank, state: toJson(state, ({ byteLength }) => ({ byteLength })) });
+  await printJson({ step, rank, state: toJson(state, ({ byteLength }) => ({ byteLength })) });
 }
 
 async function showDifferences(
