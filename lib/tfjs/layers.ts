@@ -15,6 +15,12 @@ export interface Weight {
   read(): unknown;
 }
 
+interface Compiled extends Layer {
+  collectedTrainableWeights?: Weight[];
+  /** The model that does a Sequential's training. */
+  model?: Compiled;
+}
+
 /** A layer at a place such as "2", or "2.forwardLayer.cell" for one that another holds. */
 export type Placed = [place: string, layer: Layer];
 
@@ -34,6 +40,11 @@ export function placeLayers(model: Layer): Placed[] {
     return [...held.flatMap(visit), [place, layer]];
   }
   return leavesOf(model).flatMap((layer, index) => visit([String(index), layer]));
+}
+
+/** The weights that an optimizer has slots for: those that were trainable at `compile`. */
+export function compiledWeights(model: Compiled): Weight[] {
+  return model.collectedTrainableWeights ?? model.model?.collectedTrainableWeights ?? [];
 }
 
 function isLayer(value: unknown): value is Layer {

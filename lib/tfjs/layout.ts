@@ -1,13 +1,13 @@
 import { DogearError, quote } from '../errors.js';
 import type { Variable } from './engine.js';
-import { type Layer, type Placed, placeLayers, type Weight } from './layers.js';
+import { compiledWeights, type Layer, type Placed, placeLayers, type Weight } from './layers.js';
 
 export interface Layout {
   /** Such as "0: Dense relu". */
   layers: string[];
   /** By names such as "0/kernel". */
   weights: Record<string, Variable>;
-  /** The names of the trainable weights, in the order in which an optimizer meets them. */
+  /** The names of the weights in an optimizer's order. One frozen since `compile` is marked. */
   trained: string[];
 }
 
@@ -28,12 +28,15 @@ export function layoutOf(model: Layer): Layout {
     const problem = `The model's weight ${quote(stray.originalName)} is in none of its layers.`;
     throw new DogearError('UNSUPPORTED_VALUE', `${problem} Move it into a layer.`);
   }
+  const trainable = new Set(model.trainableWeights);
   return {
     layers: layers.map(([place, layer]) => `${place}: ${kindOf(layer)}`),
     weights: Object.fromEntries(
       [...names].map(([weight, name]) => [name, weight.read() as Variable]),
     ),
-    trained: model.trainableWeights.map((weight) => names.get(weight) as string),
+    trained: compiledWeights(model).map(
+      (weight) => `${names.get(weight)}${trainable.has(weight) ? '' : ' (frozen)'}`,
+    ),
   };
 }
 

@@ -189,6 +189,21 @@ export function modelSuite(tf) {
       expect(await modelState(other)).toEqual(before);
     });
 
+    it('tells a layer that was frozen after compile from one frozen before', async () => {
+      const [model, same] = [0, 1].map(() => build(adam(), [dense(), dense()]));
+      const before = build(adam(), [dense({ trainable: false }), dense()]);
+      await train(model, 0, 2);
+      model.layers[1].trainable = false;
+      const state = await modelState(model);
+      for (const other of [before, same]) {
+        await expect(loadModelState(other, state)).rejects.toMatchObject({ code: 'WRONG_MODEL' });
+      }
+      same.layers[1].trainable = false;
+      await loadModelState(same, state);
+      for (const each of [model, same]) await train(each, 2, 4);
+      expect(bits(same)).toEqual(bits(model));
+    });
+
     it('changes nothing when its last tensor is broken, or when it is no state at all', async () => {
       const [model, other] = [build(adam()), build(adam())];
       await train(model, 0, 1);
