@@ -1,62 +1,29 @@
-import { closeSync, existsSync, fstatSync, openSync, read, type Stats } from 'node:fs';
-import { readdir, stat } from 'node:fs/promises';
-import { dirname, relative, resolve, sep } from 'node:path';
+import { closeSync, fstatSync, openSync, read, type Stats } from 'node:fs';
+import { sep } from 'node:path';
 import { promisify } from 'node:util';
 import pMap from 'p-map';
 import { DogearError, quoteWhole } from '../../errors.js';
+import { CHECK_ACCESS, diskTree, statOf } from './disk-tree.js';
 import { AT_ONCE, changed, unreadable, type DataFile } from './file.js';
-import { entry, GLOB_SIGN, matchGlob, type Entry } from './glob.js';
+import { GLOB_SIGN, matchGlob } from './glob.js';
 
 const readInto = promisify(read);
-const CHECK_ACCESS = 'Check that it is there and that this user may read it.';
 
-/** The files that a path or glob names. A name that exists is never taken for a glob. */
-export async function findLocal(pattern: string): Promise<DataFile[]> {
-  const path = resolve(pattern);
-  const stats = await statOf(path);
-  if (stats?.isDirectory()) {
-    const advice = `Name its files with a glob, such as ${quoteWhole(`${path}${sep}*`)}.`;
-    throw new DogearError('NO_FILES', `${quoteWhole(path)} is a folder. ${advice}`);
-  }
-  if (stats) return [localFile(path, stats)];
-  if (!GLOB_SIGN.test(path)) return [];
-  return pMap(await expand(path), async (match) => localFile(match, await statOf(match)), AT_ONCE);
-}
-
-async function expand(path: string): Promise<string[]> {
-  let folder = dirname(path);
-  while (folder !== dirname(folder) && !(await statOf(folder))) folder = dirname(folder);
-  const matches = await matchGlob(folder, relative(folder, path).replaceAll(sep, '/'), list);
-  return matches.map((match) => resolve(folder, match));
-}
-
-/** A link that leads nowhere is listed as a file, so that it is refused if it matches. */
-async function list(folder: string): Promise<Entry[]> {
-  const entries = await readdir(folder, { withFileTypes: true }).catch((error) => {
-    if (isMissing(error)) return [];
-    throw unreadable(folder, CHECK_ACCESS, error);
-  });
-  return entries.map((found) => {
-    const dangles = found.isSymbolicLink() && !existsSync(resolve(folder, found.name));
-    return dangles ? entry(found.name, true) : found;
-  });
-}
-
-async function statOf(path: string): Promise<Stats | undefined> {
-  try {
-    return await stat(path);
-  } catch (error) {
-    if (isMissing(error)) return undefined;
-    throw unreadable(path, CHECK_ACCESS, error);
-  }
-}
-
-function isMissing(error: unknown): boolean {
-  return ['ENOENT', 'ENOTDIR'].includes((error as NodeJS.ErrnoException).code ?? '');
+/** The files that a path or glob names. */
+export async function findLocal(name: string, cwd: string): Promise<DataFile[]> {
+  const tree = diskTree(cwd);
+  const glob = name.replaceAll(sep, '/');
+  if (!GLOB_SIGN.test(glob) && !(await tree.has(glob))) return [];
+  const paths = (await matchGlob(tree, glob)).map(tree.locate);
+  return pMap(paths, async (path) => localFile(path, await statOf(path)), AT_ONCE);
 }
 
 function localFile(path: string, stats: Stats | undefined): DataFile {
   if (!stats) throw unreadable(path, CHECK_ACCESS);
+  if (stats.isDirectory()) {
+    const advice = `Name its files with a glob, such as ${quoteWhole(`${path}${sep}*`)}.`;
+    throw new DogearError('NO_FILES', `${quoteWhole(path)} is a folder. ${advice}`);
+  }
   if (!stats.isFile()) {
     throw unreadable(path, 'A pipe or a device cannot be resumed. Save its output to a file.');
   }

@@ -1,7 +1,7 @@
 import { Pipeline } from '../pipeline.js';
 import { ByteReader, TAIL_BYTES } from './bytes.js';
 import { WindowCursor, type Mark, type Window, type WindowReader } from './cursor.js';
-import { findFiles } from './find.js';
+import { findFiles, type Pattern } from './find.js';
 import { fingerprintOf, sampleFiles, type SampledFile } from './fingerprint.js';
 import type { Format, TextFileOptions } from './format.js';
 import { Ruler } from './ruler.js';
@@ -21,7 +21,7 @@ interface TextMark extends Mark {
 
 /** The source of a format whose rows are stretches of text. */
 export function textSource<Row>(
-  patterns: string[],
+  patterns: Pattern[],
   format: Format<Row>,
   { ...options }: TextFileOptions,
 ): Pipeline<Row> {
