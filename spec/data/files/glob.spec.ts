@@ -1,3 +1,4 @@
+import { symlinkSync } from 'node:fs';
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { matchGlob } from '../../../lib/data/files/glob.js';
 import { KeyTree } from '../../../lib/data/files/key-tree.js';
@@ -88,6 +89,28 @@ describe('a glob', () => {
     const source = text(`{${named('b')},in}/*`);
     cwd.mockRestore();
     expect(await rowsOf(source)).toEqual(['b', '{1,2}/in/a']);
+  });
+
+  it('follows a link to a folder whose name starts like that of another', async () => {
+    const folder = named('data/0', 'mnt/corpus/1', 'mnt/corpus-extra/2', 'mnt/other/3');
+    symlinkSync(`${folder}/mnt/corpus`, `${folder}/data/corpus`);
+    symlinkSync(`${folder}/mnt/corpus-extra`, `${folder}/mnt/corpus/extra`);
+    symlinkSync(`${folder}/mnt/other`, `${folder}/mnt/corpus/other`);
+    expect(await rowsOf(text(`${folder}/data/**/*`))).toEqual([
+      'data/0',
+      'mnt/corpus/1',
+      'mnt/corpus-extra/2',
+      'mnt/other/3',
+    ]);
+  });
+
+  it('ends where links go round in a circle', async () => {
+    const folder = named('a/1', 'b/2');
+    symlinkSync('.', `${folder}/a/self`);
+    symlinkSync('../b', `${folder}/a/to-b`);
+    symlinkSync('../a', `${folder}/b/to-a`);
+    expect(await rowsOf(text(`${folder}/a/**`))).toEqual(['a/1', 'b/2']);
+    expect(await rowsOf(text(`${folder}/*/self/?`))).toEqual(['a/1']);
   });
 
   it('finds keys that have a doubled slash', async () => {
