@@ -1,6 +1,7 @@
 import { quote } from '../../errors.js';
 import { blankRow } from './columns.js';
 import { fieldSplitter } from './csv-fields.js';
+import type { SampleRow } from './csv-sample.js';
 import { findTable, isNumber, SKIP_LINES, type Table } from './csv-table.js';
 import type { CsvOptions } from './csv.js';
 import { ambiguous } from './file.js';
@@ -14,7 +15,7 @@ const BAD_QUOTES =
 export function csvDialect<Row>(head: Head, options: CsvOptions): Dialect<Row> {
   const table = findTable(head, options);
   const { rows } = table;
-  const spaced = options.delimiter === undefined && isSpaced(table);
+  const spaced = options.delimiter === undefined && isSpaced(head, table, options);
   const lines = { ...table.lines, spaced, keepEmpty: options.keepEmpty };
   const { units } = head;
   if (rows.length === 0 && !head.final) {
@@ -80,11 +81,17 @@ function columnNames(head: Head, table: Table, options: CsvOptions): readonly st
   return names;
 }
 
-/** Whether the first row has a space after each delimiter, though other rows may lack some. */
-function isSpaced({ lines, rows, width }: Table): boolean {
+/** Whether the header has a space after each delimiter. One row of data is too little to tell. */
+function isSpaced({ units }: Head, { lines, rows, width }: Table, options: CsvOptions): boolean {
   if (!/^[,;] ?$/.test(lines.delimiter) || !lines.quoted || width < 2) return false;
   if (lines.delimiter.endsWith(' ')) return true;
-  return rows[0].fields.slice(1).every((field) => field.startsWith(' '));
+  const hasSpaces = ({ start, end }: SampleRow): boolean => {
+    const outsideQuotes = units.slice(start, end).replace(/"[^"]*"/g, '"');
+    const [, ...fields] = outsideQuotes.split(lines.delimiter);
+    return fields.every((field) => field.startsWith(' '));
+  };
+  if (options.header !== false) return hasSpaces(rows[0]);
+  return rows.filter(hasSpaces).length >= 0.9 * rows.length;
 }
 
 /** Spreadsheets pad rows with delimiters. */

@@ -1,61 +1,28 @@
 import { quote, quoteWhole, warn } from '../../errors.js';
-import { fieldSplitter } from './csv-fields.js';
+import { candidatesOf, sampleRows, type Candidate, type SampleRow } from './csv-sample.js';
 import type { CsvOptions } from './csv.js';
 import { ambiguous } from './file.js';
 import type { Head } from './format.js';
-import { countLines, lineFramer, type LineRules } from './frame.js';
+import { countLines } from './frame.js';
 
-/** Of two that differ only by a space, the one with it comes first and wins a tie. */
-const DELIMITERS = [', ', ',', '; ', ';', '\t', '|'];
-const FIRST_ROW_ENDS_IN_CR = /^[^"\r\n]*(?:"[^"]*"[^"\r\n]*)*\r(?!\r*(\n|$))/;
-const SAMPLE_ROWS = 64;
 export const SKIP_LINES = 'Set the option skipLines to the number of lines above the header';
-
-export interface SampleRow {
-  start: number;
-  end: number;
-  fields: string[];
-  /** Whether an empty row lies right above it. */
-  apart: boolean;
-}
 
 /** How a file's first rows look with one delimiter. */
 export interface Table {
-  lines: LineRules & { delimiter: string };
+  lines: Candidate['lines'];
   title: SampleRow[];
   rows: SampleRow[];
   width: number;
-  /** How many of the rows are as wide as the first. */
-  fit: number;
 }
 
 /** Finds the delimiter and the first row of the table, or refuses to guess. */
 export function findTable(head: Head, options: CsvOptions): Table {
   const { units, location } = head;
-  // A spreadsheet that ends rows with CR still writes LF inside a field.
-  const newline = FIRST_ROW_ENDS_IN_CR.test(units) ? '\r' : head.newline;
-  let start = 0;
-  for (let line = 0; line < (options.skipLines ?? 0); line++) {
-    start = units.indexOf(newline, start) + 1 || units.length;
-  }
-  const declared = /^sep=([^"\r\n])\r?[\r\n]/i.exec(units.slice(start, start + 7));
-  start += declared?.[0].length ?? 0;
-
-  const given = options.delimiter ?? declared?.[1];
-  const findsTitle = options.skipLines === undefined && options.header !== false;
-  const tables = (given ? [given] : DELIMITERS).map((delimiter) => {
-    const lines = { newline, delimiter, quoted: options.quotes ?? true };
-    const sample = sampleRows(head, start, lines);
-    const rows = sample.slice(findsTitle ? titleLength(sample) : 0);
-    const title = sample.slice(0, sample.length - rows.length);
-    return { lines, title, rows, width: rows[0]?.fields.length ?? 0, fit: fitOf(rows) };
-  });
-
-  const ranked = tables.filter(({ width }) => width > 1).sort(compare);
-  const [table = tables[given ? 0 : DELIMITERS.indexOf(',')], ...others] = ranked;
-  const { delimiter } = table.lines;
+  const tables = candidatesOf(head, options).map((candidate) => tableOf(head, candidate, options));
+  const [table, ...others] = bestOf(tables, options.names?.length);
+  const { delimiter, newline } = table.lines;
   const rival = others.find((other) => other.lines.delimiter[0] !== delimiter[0]);
-  if (rival && compare(table, rival) === 0) {
+  if (rival) {
     const both = `${quote(delimiter)} or by ${quote(rival.lines.delimiter)}`;
     throw ambiguous(location, `could be separated by ${both}. Set the option delimiter.`);
   }
@@ -73,15 +40,31 @@ export function isNumber(field: string): boolean {
   return /^\s*[-+]?\.?\d[\d.,]*(e[-+]?\d+)?\s*$/i.test(field);
 }
 
-function sampleRows({ units, final }: Head, from: number, lines: LineRules): SampleRow[] {
-  const { starts, ends } = lineFramer(lines)(units.slice(from), Infinity, final);
-  const split = fieldSplitter(lines);
-  return starts.slice(0, SAMPLE_ROWS).map((start, i) => ({
-    start: from + start,
-    end: from + ends[i],
-    fields: split(units.slice(from + start, from + ends[i])) ?? [],
-    apart: i > 0 && countLines(units.slice(from + ends[i - 1], from + start), lines.newline) > 1,
-  }));
+function tableOf(head: Head, candidate: Candidate, options: CsvOptions): Table {
+  const sample = sampleRows(head, candidate);
+  const findsTitle = options.skipLines === undefined && options.header !== false;
+  const rows = sample.slice(findsTitle ? titleLength(sample) : 0);
+  const title = sample.slice(0, sample.length - rows.length);
+  return { lines: candidate.lines, title, rows, width: rows[0]?.fields.length ?? 0 };
+}
+
+/** The tables that fit the file equally well, the widest first. `columns` may settle a tie. */
+function bestOf(tables: Table[], columns: number | undefined): Table[] {
+  const split = tables.filter(({ width }) => width > 1);
+  if (split.length === 0) return [tables.find(({ lines }) => lines.delimiter === ',') ?? tables[0]];
+  const top = Math.max(...split.map(scoreOf));
+  const best = split.filter((table) => scoreOf(table) === top).sort((a, b) => b.width - a.width);
+  const named = best.filter(({ width }) => width === columns);
+  return named.length > 0 ? named : best;
+}
+
+/**
+ * The share of the sample that fits, since delimiters differ in how many rows they see. It is 1 for
+ * a well-formed file. A table that needs a title or stray quotes to fit has more to prove.
+ */
+function scoreOf({ title, rows }: Table): number {
+  const fit = fitting(rows).reduce((sum, row) => sum + (row.hasStrayQuote ? 0.5 : 1), 0);
+  return ((title.length > 0 ? 0.75 : 1) * fit) / (title.length + rows.length);
 }
 
 /**
@@ -94,7 +77,8 @@ function titleLength(sample: SampleRow[]): number {
     const width = fields.findLastIndex((field) => field.trim() !== '') + 1;
     if (i > 0 && width > Math.max(widest, 1) && (apart || widest === 1)) {
       const rows = sample.slice(i);
-      const isTable = (rows.length > 1 || (apart && i === 1)) && fitOf(rows) >= 0.9 * rows.length;
+      const fits = fitting(rows).length >= 0.9 * rows.length;
+      const isTable = fits && (rows.length > 1 || (apart && i === 1));
       if (isTable && (apart || i <= 3) && !fields.some(isNumber)) return i;
     }
     widest = Math.max(widest, width);
@@ -102,14 +86,9 @@ function titleLength(sample: SampleRow[]): number {
   return 0;
 }
 
-function fitOf(rows: SampleRow[]): number {
-  return rows.filter(({ fields }) => fields.length === rows[0].fields.length).length;
-}
-
-/** The better table comes first. One that needs a title to fit has more to prove. */
-function compare(a: Table, b: Table): number {
-  const score = ({ fit, title }: Table): number => (title.length > 0 ? 0.75 * fit : fit);
-  return score(b) - score(a) || b.width - a.width;
+/** The rows that are as wide as the first. */
+function fitting(rows: SampleRow[]): SampleRow[] {
+  return rows.filter(({ fields }) => fields.length === rows[0].fields.length);
 }
 
 /** One column of prose or of lists can look like a table below a title. */

@@ -1,0 +1,70 @@
+import { fieldSplitter } from './csv-fields.js';
+import type { CsvOptions } from './csv.js';
+import type { Head } from './format.js';
+import { countLines, lineFramer, type LineRules } from './frame.js';
+
+/** Of two that differ only by a space, the one with it comes first and wins a tie. */
+const DELIMITERS = [', ', ',', '; ', ';', '\t', '|'];
+const FIRST_ROW_ENDS_IN_CR = /^[^"\r\n]*(?:"[^"]*"[^"\r\n]*)*\r(?!\r*(\n|$))/;
+const SAMPLE_ROWS = 64;
+
+/** One way to read a file. */
+export interface Candidate {
+  lines: LineRules & { delimiter: string };
+  /** Where in the head its first line starts. */
+  from: number;
+}
+
+export interface SampleRow {
+  start: number;
+  end: number;
+  fields: string[];
+  /** Whether an empty row lies right above it. */
+  apart: boolean;
+  /** Whether a field has a quote but is not quoted, as after a split inside quotes. */
+  hasStrayQuote: boolean;
+}
+
+/** A candidate for each delimiter that the options and the file's first line leave open. */
+export function candidatesOf(head: Head, options: CsvOptions): Candidate[] {
+  const { units } = head;
+  // A spreadsheet that ends rows with CR still writes LF inside a field.
+  const newline = FIRST_ROW_ENDS_IN_CR.test(units) ? '\r' : head.newline;
+  let from = 0;
+  for (let line = 0; line < (options.skipLines ?? 0); line++) {
+    from = units.indexOf(newline, from) + 1 || units.length;
+  }
+  const declared = /^sep=([^"\r\n])\r?[\r\n]/i.exec(units.slice(from, from + 7));
+  from += declared?.[0].length ?? 0;
+
+  const given = options.delimiter ?? declared?.[1];
+  const quoted = options.quotes ?? true;
+  // A row of empty fields is no header, but it may be the first row of data.
+  const keepEmpty = options.keepEmpty && options.header === false;
+  return (given ? [given] : DELIMITERS).map((delimiter) => ({
+    lines: { newline, delimiter, quoted, keepEmpty },
+    from,
+  }));
+}
+
+export function sampleRows({ units, final }: Head, { lines, from }: Candidate): SampleRow[] {
+  const body = units.slice(from);
+  const { starts, ends } = lineFramer(lines)(body, Infinity, final);
+  const split = fieldSplitter(lines);
+  return starts.slice(0, SAMPLE_ROWS).map((start, i) => {
+    const text = body.slice(start, ends[i]);
+    return {
+      start: from + start,
+      end: from + ends[i],
+      fields: split(text) ?? [],
+      apart: i > 0 && countLines(body.slice(ends[i - 1], start), lines.newline) > 1,
+      hasStrayQuote: Boolean(lines.quoted) && hasStrayQuote(text, lines.delimiter),
+    };
+  });
+}
+
+/** Every other quote opens a field, or is the second of a doubled one. */
+function hasStrayQuote(row: string, delimiter: string): boolean {
+  const beforeQuotes = row.split('"').slice(0, -1);
+  return beforeQuotes.some((text, i) => i % 2 === 0 && text !== '' && !text.endsWith(delimiter));
+}

@@ -1,0 +1,120 @@
+import fc from 'fast-check';
+import { describe, expect, it } from 'vitest';
+import { csv, type CsvOptions } from '../../../lib/data/files/csv.js';
+import { range } from '../read.js';
+import { expectRefusal, fileOf, read, rowsOf } from './reading.js';
+
+const lines = (line: (i: number) => string, count = 100) =>
+  `${range(count).map(line).join('\n')}\n`;
+const rowsIn = (content: string, options?: CsvOptions) => rowsOf(csv(fileOf(content), options));
+const NO_HEADER = { header: false };
+
+describe('the delimiter of a CSV file', () => {
+  it.each<[string, string, CsvOptions, object]>([
+    ['id,"City, State"\n', '0,"Austin, TX"', {}, { id: '0', 'City, State': 'Austin, TX' }],
+    ['"id"," name"\n', '0, Ann', {}, { id: '0', name: ' Ann' }],
+    ['', '0,"a|b|c"', NO_HEADER, { 0: '0', 1: 'a|b|c' }],
+    ['', '0,"[0.1, 0.2]"', NO_HEADER, { 0: '0', 1: '[0.1, 0.2]' }],
+    ['', '0;"a,b,c"', NO_HEADER, { 0: '0', 1: 'a,b,c' }],
+    ['', '0, Ann', NO_HEADER, { 0: '0', 1: 'Ann' }],
+    ['id\tjson\n', '0\t{"a":1,"b":2}', {}, { id: '0', json: '{"a":1,"b":2}' }],
+    ['id,size\n', '0,5" by 3"', {}, { id: '0', size: '5" by 3"' }],
+    ['Staff list\nid;name\n', '0;Lee,Ann', {}, { id: '0', name: 'Lee,Ann' }],
+  ])('is found below %j in rows like %j', async (head, line, options, row) => {
+    expect(await rowsIn(head + lines(() => line), options)).toEqual(Array(100).fill(row));
+  });
+
+  it('is not taken from inside quotes because a row is broken', async () => {
+    const file = fileOf(lines((i) => (i === 5 ? '0,1,"a|b|c"' : '0,"a|b|c"')));
+    const { rows } = await read(csv(file, { header: false, onError: 'skip' }));
+    expect(rows).toEqual(Array(99).fill({ 0: '0', 1: 'a|b|c' }));
+  });
+
+  it('is not taken from Markdown tables in its cells', async () => {
+    const table = `| city | people |\n|---|---|\n${lines((i) => `| town number ${i} | 1000 |`, 60)}`;
+    const rows = await rowsIn(`id,table\n${lines((i) => `${i},"${table.trim()}"`)}`);
+    expect(rows).toEqual(range(100).map((i) => ({ id: `${i}`, table: table.trim() })));
+  });
+
+  it('does not take in a space because the first row of data has one', async () => {
+    const rows = await rowsIn('0, the\n1,ory\n2, of\n', NO_HEADER);
+    expect(rows.map((row) => row[1])).toEqual([' the', 'ory', ' of']);
+  });
+
+  it.each([
+    ['', 'doc0\t0.1,0.2,0.3', '\t'],
+    ['', '0,5;2,25;3,75', ';'],
+    ['Länge, cm;Breite, cm\n', '0,5;2,25', ';'],
+  ])('is asked for below %j in rows like %j', async (head, line, delimiter) => {
+    const [content, header] = [head + lines(() => line), head !== ''];
+    await expectRefusal(csv(fileOf(content), { header }), 'AMBIGUOUS_FILE', /option delimiter/);
+    const fields = line.split(delimiter);
+    for (const settled of [{ delimiter }, { names: fields.map((_, i) => `c${i}`) }]) {
+      const rows = await rowsIn(content, { header, ...settled });
+      expect(rows.map(Object.values)).toEqual(Array(100).fill(fields));
+    }
+  });
+});
+
+describe('a file that follows RFC 4180', () => {
+  const unit = fc.constantFrom(...'ab1,;|\t "\n\r', ', ', '; ', '\r\n');
+  const cell = fc.string({ unit, maxLength: 6 });
+  /** Real columns repeat their shape, which is what makes a wrong delimiter fit. */
+  const column = fc.record({
+    shapes: fc.array(cell, { minLength: 1, maxLength: 3 }),
+    name: fc.option(cell),
+    alwaysQuoted: fc.boolean(),
+  });
+  const tables = fc.record({
+    columns: fc.array(column, { minLength: 2, maxLength: 4 }),
+    length: fc.integer({ min: 1, max: 80 }),
+    header: fc.boolean(),
+    newline: fc.constantFrom('\r\n', '\n'),
+    isEnded: fc.boolean(),
+  });
+
+  it('gives its rows, or seldom asks for its delimiter', async () => {
+    const outcomes = { read: 0, refused: 0 };
+    const property = fc.asyncProperty(tables, async (table) => {
+      const { columns, length, header, newline, isEnded } = table;
+      const names = columns.map(({ name, shapes }, i) => `${name ?? shapes[0]}c${i}`);
+      const values = range(length).map((i) =>
+        columns.map(({ shapes }) => shapes[i % shapes.length]),
+      );
+      const written = (header ? [names, ...values] : values).map((row) =>
+        row.map((text, i) =>
+          columns[i].alwaysQuoted || /[",\r\n]/.test(text)
+            ? `"${text.replaceAll('"', '""')}"`
+            : text,
+        ),
+      );
+      // A space after each comma is dropped on purpose.
+      const isSpaced = (row: string[]) => row.slice(1).every((text) => text.startsWith(' '));
+      const telling = header ? written.slice(0, 1) : written.slice(0, 64);
+      fc.pre(telling.filter(isSpaced).length < 0.9 * telling.length);
+
+      const content = written.join(newline) + (isEnded ? newline : '');
+      const found = await rowsIn(content, { header, keepEmpty: true }).catch((error) => error);
+      if (found instanceof Error) {
+        const message = expect.stringMatching(/option delimiter/);
+        expect(found).toMatchObject({ code: 'AMBIGUOUS_FILE', message });
+        outcomes.refused++;
+        return;
+      }
+      const keys = names.map((name, i) => (header ? name.trim() : `${i}`));
+      expect(found.map(Object.entries)).toEqual(
+        values.map((row) => row.map((text, i) => [keys[i], text])),
+      );
+      outcomes.read++;
+    });
+    await fc.assert(property);
+    expect(outcomes.refused).toBeLessThan(outcomes.read / 20);
+  });
+
+  it('may start with a row of empty fields', async () => {
+    expect(await rowsIn(',\na,b\n', { header: false, keepEmpty: true })).toEqual([
+      { 0: '', 1: '' },
+      { 0: 'a', 1: 'b' },
+    ]);
+  });
+});
