@@ -18,13 +18,6 @@ export function csvDialect<Row>(head: Head, options: CsvOptions): Dialect<Row> {
   const spaced = options.delimiter === undefined && isSpaced(head, table, options);
   const lines = { ...table.lines, spaced, keepEmpty: options.keepEmpty };
   const { units } = head;
-  if (rows.length === 0 && !head.final) {
-    const advice = 'Look for a quote that is never closed, and check the option skipLines.';
-    throw ambiguous(
-      head.location,
-      `has no whole row in its first ${units.length} characters. ${advice}`,
-    );
-  }
   const names = rows.length > 0 ? columnNames(head, { ...table, lines }, options) : [];
   let start = rows[0]?.start ?? units.length;
   if (rows.length > 0 && options.header !== false) {

@@ -5,7 +5,6 @@ import { countLines, lineFramer, type LineRules } from './frame.js';
 
 /** Of two that differ only by a space, the one with it comes first and wins a tie. */
 const DELIMITERS = [', ', ',', '; ', ';', '\t', '|'];
-const FIRST_ROW_ENDS_IN_CR = /^[^"\r\n]*(?:"[^"]*"[^"\r\n]*)*\r(?!\r*(\n|$))/;
 const SAMPLE_ROWS = 64;
 
 /** One way to read a file. */
@@ -29,7 +28,7 @@ export interface SampleRow {
 export function candidatesOf(head: Head, options: CsvOptions): Candidate[] {
   const { units } = head;
   // A spreadsheet that ends rows with CR still writes LF inside a field.
-  const newline = FIRST_ROW_ENDS_IN_CR.test(units) ? '\r' : head.newline;
+  const newline = firstRowEndsInCr(units) ? '\r' : head.newline;
   let from = 0;
   for (let line = 0; line < (options.skipLines ?? 0); line++) {
     from = units.indexOf(newline, from) + 1 || units.length;
@@ -47,6 +46,15 @@ export function candidatesOf(head: Head, options: CsvOptions): Candidate[] {
   }));
 }
 
+/** The fewest whole rows that any candidate sees, since each needs some to be judged by. */
+export function countRows(head: Head, options: CsvOptions): number {
+  const counts = candidatesOf(head, options).map(
+    ({ lines, from }) =>
+      lineFramer(lines)(head.units.slice(from), Infinity, head.final).starts.length,
+  );
+  return Math.min(...counts);
+}
+
 export function sampleRows({ units, final }: Head, { lines, from }: Candidate): SampleRow[] {
   const body = units.slice(from);
   const { starts, ends } = lineFramer(lines)(body, Infinity, final);
@@ -61,6 +69,15 @@ export function sampleRows({ units, final }: Head, { lines, from }: Candidate): 
       hasStrayQuote: Boolean(lines.quoted) && hasStrayQuote(text, lines.delimiter),
     };
   });
+}
+
+function firstRowEndsInCr(units: string): boolean {
+  let inQuotes = false;
+  for (const { 0: mark, index } of units.matchAll(/"|\r+\n?|\n/g)) {
+    if (mark === '"') inQuotes = !inQuotes;
+    else if (!inQuotes) return !mark.endsWith('\n') && index + mark.length < units.length;
+  }
+  return false;
 }
 
 /** Every other quote opens a field, or is the second of a doubled one. */

@@ -19,6 +19,12 @@ export interface Table {
 export function findTable(head: Head, options: CsvOptions): Table {
   const { units, location } = head;
   const tables = candidatesOf(head, options).map((candidate) => tableOf(head, candidate, options));
+  if (!head.final && tables.some(({ rows }) => rows.length === 0)) {
+    const problem = `has no whole row in its first ${units.length} characters.`;
+    const advice =
+      'Look for a quote that is never closed, or set skipLines, maxRowBytes or delimiter.';
+    throw ambiguous(location, `${problem} ${advice}`);
+  }
   const [table, ...others] = bestOf(tables, options.names?.length);
   const { delimiter, newline } = table.lines;
   const rival = others.find((other) => other.lines.delimiter[0] !== delimiter[0]);

@@ -49,6 +49,7 @@ export function csv<Row = Record<string, string>>(
   const given = Object.entries(table).filter(([, value]) => value !== undefined);
   const format: Format<Row> = {
     fingerprint: { source: 'csv', ...Object.fromEntries(given) },
+    countRows: async (head) => (await import('./csv-sample.js')).countRows(head, table),
     dialectOf: async (head) => (await import('./csv-dialect.js')).csvDialect<Row>(head, table),
   };
   return textSource(toPatterns('csv', files), format, options);

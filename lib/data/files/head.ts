@@ -2,12 +2,13 @@ import { ByteReader } from './bytes.js';
 import { Encoding } from './encoding.js';
 import { ambiguous, unreadable } from './file.js';
 import type { SampledFile } from './fingerprint.js';
-import type { Head } from './format.js';
+import type { Format, Head } from './format.js';
 import { countLines } from './frame.js';
 
 const LEAST_BYTES = 2 ** 16;
-const MOST_BYTES = 2 ** 22;
-const LINES = 16;
+/** A head grows until it has this many rows, but beyond `AMPLE_BYTES` only for its first. */
+const ROWS = 16;
+const AMPLE_BYTES = 2 ** 22;
 
 const UNPACK = 'Only gzip is read as it is, so unpack it first.';
 const OTHER_KINDS: [magic: RegExp, advice: string][] = [
@@ -19,16 +20,24 @@ const OTHER_KINDS: [magic: RegExp, advice: string][] = [
 ];
 
 /** Reads enough of a text file to tell how it is laid out. */
-export async function readHead(file: SampledFile, encodingName?: string): Promise<Head> {
+export async function readHead(
+  file: SampledFile,
+  { countRows }: Format<unknown>,
+  maxRowBytes: number,
+  encodingName?: string,
+): Promise<Head> {
   const other = OTHER_KINDS.find(([magic]) => magic.test(file.magic));
   if (other) throw unreadable(file.location, other[1]);
   const reader = new ByteReader(file, 0, LEAST_BYTES);
+  // Only a format that counts its rows needs to see a whole one.
+  const most = Math.max(AMPLE_BYTES, countRows ? maxRowBytes + LEAST_BYTES : 0);
   try {
-    for (let length = LEAST_BYTES; ; length *= 4) {
+    for (let length = LEAST_BYTES; ; length = Math.min(4 * length, most)) {
       const bytes = await reader.peek(0, length);
       const head = headOf(file.location, bytes, bytes.length < length, encodingName);
-      const enough = length >= MOST_BYTES || countLines(head.units, head.newline) >= LINES;
-      if (head.final || enough) return head;
+      if (head.final || length === most) return head;
+      const rows = (await countRows?.(head)) ?? countLines(head.units, head.newline);
+      if (rows >= (length < AMPLE_BYTES ? ROWS : 1)) return head;
     }
   } finally {
     await reader.close();

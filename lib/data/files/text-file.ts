@@ -24,7 +24,6 @@ export interface Stretch extends Frames {
 
 /** A JSONL, CSV or text file whose layout is known. */
 export class TextFile<Row> {
-  readonly maxRowBytes: number;
   readonly #frame: Framer;
 
   static async open<Row>(
@@ -32,13 +31,14 @@ export class TextFile<Row> {
     format: Format<Row>,
     options: TextFileOptions,
   ): Promise<TextFile<Row>> {
-    const head = await readHead(file, options.encoding);
+    const { maxRowBytes = 64 * 2 ** 20 } = options;
+    const head = await readHead(file, format, maxRowBytes, options.encoding);
     const dialect = await format.dialectOf(head);
     const first = {
       offset: head.encoding.start + dialect.start * head.encoding.unit,
       line: 1 + countLines(head.units, dialect.lines.newline, dialect.start),
     };
-    return new TextFile(file, format, head.encoding, dialect, first, options);
+    return new TextFile(file, format, head.encoding, dialect, first, maxRowBytes);
   }
 
   private constructor(
@@ -48,9 +48,8 @@ export class TextFile<Row> {
     readonly dialect: Dialect<Row>,
     /** Where its rows start. */
     readonly first: Place,
-    options: TextFileOptions,
+    readonly maxRowBytes: number,
   ) {
-    this.maxRowBytes = options.maxRowBytes ?? 64 * 2 ** 20;
     this.#frame = dialect.frame ?? lineFramer(dialect.lines);
   }
 

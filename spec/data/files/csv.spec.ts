@@ -1,6 +1,6 @@
 import { afterEach, beforeEach, describe, expect, it, vi } from 'vitest';
 import { csv, type CsvOptions } from '../../../lib/data/files/csv.js';
-import { expectRefusal, fileOf, read, rowsOf } from './reading.js';
+import { expectRefusal, expectSameRows, fileOf, read, rowsOf } from './reading.js';
 
 const CLEAN = 'id,name\n007,"Zoë, ""Z""\nA"\n2,Bob\n';
 const ROWS = [
@@ -170,6 +170,35 @@ describe('csv', () => {
   it('reads a header of more than 64 KiB', async () => {
     const line = Array.from({ length: 12_000 }, (_, i) => `gene${i}`).join();
     expect((await rowsIn(`${line}\n${line}\n`))[0].gene11999).toBe('gene11999');
+  });
+
+  it.each([
+    ['many lines', 'a line of a book\n'.repeat(6000)],
+    ['lines that look like a table', 'a|b|c\n'.repeat(20_000)],
+    ['megabytes of lines', 'a line of a book\n'.repeat(300_000)],
+    ['megabytes in one line', 'word '.repeat(1_000_000)],
+    ['millions of quotes', '"'.repeat(5_000_000)],
+  ])('reads a first row of %s', async (_, text) => {
+    const content = `0,"${text.replaceAll('"', '""')}"\n1,short\n`;
+    expectSameRows(await rowsIn(content, { header: false, names: ['id', 'text'] }), [
+      { id: '0', text },
+      { id: '1', text: 'short' },
+    ]);
+  });
+
+  it('finds the header below a title when the rows are long', async () => {
+    const text = 'a line of a book\n'.repeat(6000);
+    expectSameRows(await rowsIn(`Books\nid,text\n0,"${text}"\n`), [{ id: '0', text }]);
+  });
+
+  it('skips more lines than fit in 64 KiB', async () => {
+    expect(await rowsIn('# note\n'.repeat(20_000) + CLEAN, { skipLines: 20_000 })).toEqual(ROWS);
+  });
+
+  it('refuses a first row past the limit, though its lines look like a table', async () => {
+    const file = fileOf(`0,"${'a long cell|and another\n'.repeat(200_000)}"\n`);
+    const source = csv(file, { header: false, maxRowBytes: 1000 });
+    await expectRefusal(source, 'AMBIGUOUS_FILE', /no whole row.*maxRowBytes/);
   });
 
   it('counts the lines inside quotes and between rows, however far it has read', async () => {
