@@ -3,7 +3,7 @@ import type { LoaderState } from '../loader/loader-state.js';
 import { LOADER_RULES, type ArgsOption } from '../loader/settings.js';
 import type { LoaderOptions, Tuning } from '../loader/settings.js';
 import { checkOptions, integer } from '../options.js';
-import { compareRuns, type Run } from './diagnose.js';
+import { compareRuns, type Run, type Trial } from './diagnose.js';
 
 /** The loader's options, where `batchSize` is 1 by default, so that every row is a stop. */
 export type CheckOptions<Args = unknown> = Omit<Tuning, 'prefetch'> & {
@@ -22,6 +22,9 @@ export interface CheckReport {
 
 /** Reads from a state, until `steps` batches have come or the epochs are over. */
 type Read = (state: LoaderState | undefined, steps: number, states?: LoaderState[]) => Promise<Run>;
+
+/** Throws unless a run gives what the uninterrupted one gave from `step` on. */
+type Compare = (run: Run, kind: Trial['kind'], step: number) => void;
 
 /**
  * Stops a dataset after every batch, resumes it, and compares what follows with an uninterrupted
@@ -48,21 +51,31 @@ export async function checkResumable<Row, Args = unknown>(
   if (whole.error) throw whole.error;
   whole.batches.splice(steps);
   states.splice(steps);
-  compareRuns(whole, await read(undefined, steps), { kind: 'repeat', step: 0 });
+  const compare: Compare = (run, kind, step) =>
+    compareRuns(whole, run, { kind, step, dataset: kindOf(states) });
+  compare(await read(undefined, steps), 'repeat', 0);
   for (const [index, state] of states.entries()) {
     const step = index + 1;
-    compareRuns(whole, await read(state, steps - step), { kind: 'resume', step });
+    compare(await read(state, steps - step), 'resume', step);
   }
-  await resumeAgainAndAgain(whole, states[0], read);
+  await resumeAgainAndAgain(states, read, compare);
   return { steps: states.length, complete: whole.complete };
 }
 
 /** Some states are right in a first run, and wrong in one that was itself resumed. */
-async function resumeAgainAndAgain(whole: Run, first: LoaderState, read: Read): Promise<void> {
-  const states = [first];
-  for (let step = 1; step < whole.batches.length; step++) {
-    compareRuns(whole, await read(states.pop(), 1, states), { kind: 'chain', step });
+async function resumeAgainAndAgain(
+  all: LoaderState[],
+  read: Read,
+  compare: Compare,
+): Promise<void> {
+  const states = all.slice(0, 1);
+  for (let step = 1; step < all.length; step++) {
+    compare(await read(states.pop(), 1, states), 'chain', step);
   }
+}
+
+function kindOf(states: LoaderState[]): Trial['dataset'] {
+  return states.find(({ data }) => data.length > 0)?.data[0].fingerprint.kind ?? 'iterable';
 }
 
 async function readRun(

@@ -1,5 +1,7 @@
 import { inspect, isDeepStrictEqual } from 'node:util';
 import { DogearError } from '../errors.js';
+import type { Fingerprint } from '../loader/fingerprints.js';
+import { equal } from '../state/diff/equal.js';
 
 export interface Run {
   batches: { epoch: number; rows: unknown[] }[];
@@ -12,6 +14,7 @@ export interface Run {
 export interface Trial {
   kind: 'repeat' | 'resume' | 'chain';
   step: number;
+  dataset: Fingerprint['kind'];
 }
 
 interface Placed {
@@ -27,7 +30,7 @@ export function compareRuns(whole: Run, run: Run, trial: Trial): void {
   // A run that was cut short on purpose has no end to compare.
   const length = Math.max(found.length, run.complete || run.error ? all.length - from : 0);
   let index = 0;
-  while (index < length && isDeepStrictEqual(all[from + index], found[index])) index++;
+  while (index < length && isSame(all[from + index], found[index])) index++;
   if (index === length && !run.error) return;
 
   const at = from + index;
@@ -38,8 +41,13 @@ export function compareRuns(whole: Run, run: Run, trial: Trial): void {
   const place = `row ${start < 0 ? 0 : at - start} of epoch ${epoch}`;
   const message =
     `${describeTrial(trial)}, ${place} should be ${show(all[at], epoch)}, but is ${actual}. ` +
-    `Likely cause: ${failed ? CAUSES.throws : likelyCause(trial, all, at, found[index])}`;
+    `Likely cause: ${likelyCause(trial, all, at, failed ? 'error' : found[index])}`;
   throw new DogearError('NOT_RESUMABLE', message, failed ? { cause: run.error } : {});
+}
+
+/** Node 20 takes no Invalid Date for another, and `equal` alone would mind the order of keys. */
+function isSame(a: Placed | undefined, b: Placed | undefined): boolean {
+  return isDeepStrictEqual(a, b) || equal(a, b);
 }
 
 function rowsOf(batches: Run['batches']): Placed[] {
@@ -59,10 +67,14 @@ function show(placed: Placed | undefined, epoch: number): string {
   return inspect(placed.row, shape) + (placed.epoch < epoch ? ` in epoch ${placed.epoch}` : '');
 }
 
-function likelyCause({ kind }: Trial, all: Placed[], at: number, found?: Placed): string {
+function likelyCause(trial: Trial, all: Placed[], at: number, found?: Placed | 'error'): string {
+  const { kind, dataset } = trial;
   if (kind === 'repeat') return CAUSES.random;
+  // Dogear keeps the state of these kinds itself, so the fault lies in the functions that it calls.
+  if (dataset !== 'iterable') return CAUSES[dataset];
+  if (found === 'error') return CAUSES.throws;
   if (kind === 'chain') return CAUSES.relative;
-  const isFound = (placed: Placed): boolean => isDeepStrictEqual(placed, found);
+  const isFound = (placed: Placed): boolean => isSame(placed, found);
   const before = all.slice(0, at).findLastIndex(isFound);
   if (before >= 0 && !all.slice(at).some(isFound)) {
     const isFirst = all[before - 1]?.epoch !== all[before].epoch;
@@ -76,6 +88,13 @@ const CAUSES = {
   random:
     'the rows depend on more than `seed`, `epoch` and the data, such as on Math.random(), the ' +
     'clock, the order in which promises settle, or a variable outside the function.',
+  pipeline:
+    'a function in the pipeline, as in map, filter or flatMap, remembers earlier rows, such as in a ' +
+    'counter or a set of seen rows. No state holds that, so its result must follow from its ' +
+    'arguments alone.',
+  indexed:
+    'get() remembers earlier calls, such as in a counter or a random generator of its own. No ' +
+    'state holds that, so a row must follow from the arguments of get() alone.',
   restart:
     'the dataset gave its first row again. Either its state counts a row only after the yield, or ' +
     'loadStateDict() has no effect, as when the iterator resets the position.',

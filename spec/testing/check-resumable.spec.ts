@@ -1,3 +1,4 @@
+import { from } from 'dogear/data';
 import { checkResumable } from 'dogear/testing';
 import { describe, expect, it } from 'vitest';
 import dataset, { KINDS } from '../loader/datasets.js';
@@ -95,6 +96,41 @@ describe('checkResumable', () => {
   ])('finds a dataset that %s', (_, faulty, phrases) =>
     expectRefusal(() => checkResumable(faulty), 'NOT_RESUMABLE', ...phrases),
   );
+
+  const counting =
+    (count = 0) =>
+    () =>
+      count++;
+  const unseen =
+    (seen = new Set()) =>
+    (row) =>
+      !seen.has(row) && seen.add(row);
+  const inOrder =
+    (next = 0) =>
+    (row) => (expect(row).toBe(next++), row);
+
+  it.each([
+    ['a counter in map', () => from([1, 2, 3]).map(counting()), 'a function in the pipeline'],
+    ['a set in filter', () => from([1, 2, 1, 3]).filter(unseen()), 'a set of seen rows'],
+    ['a map that throws', () => from([0, 1, 2]).map(inOrder()), 'a function in the pipeline'],
+    ['a counter in get', () => ({ length: 3, get: counting() }), 'get() remembers'],
+  ])('blames %s, and no method that the dataset lacks', async (_, faulty, cause) => {
+    const { code, message } = await failure(() => checkResumable(faulty));
+    expect(code).toBe('NOT_RESUMABLE');
+    expect(message).toContain(cause);
+    expect(message).not.toMatch(/yield|stateDict/i);
+  });
+
+  it('takes an Invalid Date for itself, and for no other date', async () => {
+    const rows = [new Date(NaN), { at: [new Date(NaN)] }, new Map([[1, new Date(NaN)]])];
+    expect(await checkResumable(() => from(rows).shuffle(3))).toEqual({ steps: 6, complete: true });
+    const faulty = (times = [NaN, 0]) => from([1, 2]).map(() => new Date(times.shift()));
+    await expectRefusal(
+      () => checkResumable(() => faulty()),
+      'NOT_RESUMABLE',
+      'but is Invalid Date',
+    );
+  });
 
   it('says that it reached the end on exactly its last step', async () => {
     const report = await checkResumable(dataset, { args: { kind: 'both', size: 3 }, steps: 6 });
