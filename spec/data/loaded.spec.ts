@@ -118,6 +118,15 @@ describe('a pipeline in a loader', () => {
     refusal(() => loader.loadStateDict(viaJson(loader.stateDict())), 'WRONG_STATE');
   });
 
+  it('resumes a held -0 as 0, and without an undefined field, after JSON', async () => {
+    const dataset = () => from(range(3).map(() => ({ n: -0, gone: undefined }))).shuffle(3);
+    await using before = new DataLoader({ dataset, batchSize: 1 });
+    await before[Symbol.asyncIterator]().next();
+    await using after = new DataLoader({ dataset, batchSize: 1 });
+    after.loadStateDict(viaJson(before.stateDict()));
+    expect((await after[Symbol.asyncIterator]().next()).value).toStrictEqual([{ n: 0 }]);
+  });
+
   it('throws on a rank that has no row to repeat', async () => {
     const dataset = () => from([1]).repeat().shuffle(4);
     await using loader = new DataLoader({ dataset, rank: 1, worldSize: 2 });
