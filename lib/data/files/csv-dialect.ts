@@ -74,14 +74,18 @@ function columnNames(head: Head, table: Table, options: CsvOptions): readonly st
   return names;
 }
 
-/** Whether the header has a space after each delimiter. One row of data is too little to tell. */
+/**
+ * Whether the header has a space after each delimiter, except perhaps before a quote. One row of
+ * data is too little to tell.
+ */
 function isSpaced({ units }: Head, { lines, rows, width }: Table, options: CsvOptions): boolean {
   if (!/^[,;] ?$/.test(lines.delimiter) || !lines.quoted || width < 2) return false;
   if (lines.delimiter.endsWith(' ')) return true;
   const hasSpaces = ({ start, end }: SampleRow): boolean => {
     const outsideQuotes = units.slice(start, end).replace(/"[^"]*"/g, '"');
     const [, ...fields] = outsideQuotes.split(lines.delimiter);
-    return fields.every((field) => field.startsWith(' '));
+    const unquoted = fields.filter((field) => !field.startsWith('"'));
+    return unquoted.length > 0 && unquoted.every((field) => field.startsWith(' '));
   };
   if (options.header !== false) return hasSpaces(rows[0]);
   return rows.filter(hasSpaces).length >= 0.9 * rows.length;

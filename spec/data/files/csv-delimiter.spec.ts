@@ -13,6 +13,7 @@ describe('the delimiter of a CSV file', () => {
   it.each<[string, string, CsvOptions, object]>([
     ['id,"City, State"\n', '0,"Austin, TX"', {}, { id: '0', 'City, State': 'Austin, TX' }],
     ['"id"," name"\n', '0, Ann', {}, { id: '0', name: ' Ann' }],
+    ['id, a,"b, c"\n', '0, x,"y, z"', {}, { id: '0', a: 'x', 'b, c': 'y, z' }],
     ['', '0,"a|b|c"', NO_HEADER, { 0: '0', 1: 'a|b|c' }],
     ['', '0,"[0.1, 0.2]"', NO_HEADER, { 0: '0', 1: '[0.1, 0.2]' }],
     ['', '0;"a,b,c"', NO_HEADER, { 0: '0', 1: 'a,b,c' }],
@@ -89,7 +90,8 @@ describe('a file that follows RFC 4180', () => {
         ),
       );
       // A space after each comma is dropped on purpose.
-      const isSpaced = (row: string[]) => row.slice(1).every((text) => text.startsWith(' '));
+      const isSpaced = ([, ...rest]: string[]) =>
+        rest.every((text) => /^[ "]/.test(text)) && rest.some((text) => text.startsWith(' '));
       const telling = header ? written.slice(0, 1) : written.slice(0, 64);
       fc.pre(telling.filter(isSpaced).length < 0.9 * telling.length);
 
