@@ -101,7 +101,7 @@ function fitting(rows: SampleRow[]): SampleRow[] {
 function mayBeHeader({ title, rows, lines }: Table): boolean {
   if (title.length === 0 || rows[0].apart || title[0].fields.length > 1) return false;
   if (hasNumbers(rows) && title.length === 1) return false;
-  return !title[0].fields[0].trim().includes(' ') || lines.delimiter.endsWith(' ');
+  return !title[0].fields[0]?.trim().includes(' ') || lines.delimiter.endsWith(' ');
 }
 
 /** Lines of several cells may be a table too, and names look like any other row of words. */

@@ -153,6 +153,11 @@ describe('csv', () => {
     ]);
   });
 
+  it('asks about a title whose first line has quotes that no field could have', async () => {
+    const file = fileOf('"Sales" report\nsecond\na,b\nx,y\nz,w\n');
+    await expectRefusal(csv(file), 'AMBIGUOUS_FILE', /skipLines.*: 2 for a title/);
+  });
+
   it('takes the quotes off a header that has spaces where the rows have none', async () => {
     expect(await rowsIn('"id", "name"\n"1","Ann"\n"2","Bo"\n')).toEqual([
       { id: '1', name: 'Ann' },
