@@ -6,6 +6,8 @@ import { AT_ONCE } from './file.js';
 /** What makes a name a glob. */
 export const GLOB_SIGN = /[*?[{\\]/;
 const MOST_NAMES = 100_000;
+/** As in `*.{csv,tsv}`, which is one entry: any of them will do. */
+const EXTENSIONS = /(?<=\*\.)\{([\w.]+(?:,[\w.]+)+)\}$/;
 /** Leaves `*`, `**`, `?` and `[…]` their meaning, and takes all else as it is spelt. */
 const WILDCARDS_ONLY = { nobrace: true, nocomment: true, noext: true, nonegate: true };
 
@@ -27,12 +29,15 @@ export interface Tree {
  */
 export async function matchGlob(tree: Tree, glob: string): Promise<string[]> {
   if (await tree.has(glob)) return [glob];
-  const entries = await expandBraces(tree, glob);
+  const [ending = '', extensions = ''] = EXTENSIONS.exec(glob) ?? [];
+  const entries = await expandBraces(tree, glob.slice(0, glob.length - ending.length));
   const matchEntry = async (entry: string): Promise<string[]> => {
-    const isFile = !entry.endsWith('/') && (await tree.has(entry));
-    const paths = isFile ? [entry] : await matchWildcards(tree, entry);
+    if (!entry.endsWith('/') && (await tree.has(entry))) return [entry];
+    const found = extensions.split(',').map((extension) => matchWildcards(tree, entry + extension));
+    // No locale changes this order.
+    const paths = (await Promise.all(found)).flat().sort();
     if (paths.length > 0 || entries.length === 1) return paths;
-    const [missing, whole] = [entry, glob].map((path) => quoteWhole(tree.locate(path)));
+    const [missing, whole] = [entry + ending, glob].map((path) => quoteWhole(tree.locate(path)));
     const problem = `No file matches ${missing}, one of the ${entries.length} names in ${whole}.`;
     throw new DogearError('NO_FILES', `${problem} Supply it, or leave it out of the braces.`);
   };
@@ -49,7 +54,6 @@ async function expandBraces(tree: Tree, glob: string): Promise<string[]> {
   throw new DogearError('INVALID_ARGUMENT', `${problem} Narrow the range, or use * in its place.`);
 }
 
-/** The matches come in an order that no locale changes. */
 async function matchWildcards(tree: Tree, entry: string): Promise<string[]> {
   const { Minimatch } = await import('minimatch');
   const glob = entry.replace(/[^/]*[*?[].*/s, posix.normalize);
@@ -74,7 +78,7 @@ async function matchWildcards(tree: Tree, entry: string): Promise<string[]> {
     const below = await pMap(folders, (path) => walk(path, [...above, identity]), AT_ONCE);
     return files.concat(below.flat());
   };
-  return (await walk('', [])).sort().map((path) => root + path);
+  return (await walk('', [])).map((path) => root + path);
 }
 
 /** The glob's first folders, as far as they have no glob sign or exist as they are spelt. */

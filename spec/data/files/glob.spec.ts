@@ -54,6 +54,8 @@ describe.each([
     ['{a [1],b}/*', ['a [1]/x', 'b/x'], ['a 1/x']],
     ['d/**', ['d/a', 'd/in/most/b'], ['d/.git/a', 'd/.a', 'e/a']],
     ['*/**/in/*.txt', ['a/b/c/in/1.txt', 'a/in/1.txt'], ['in/1.txt', 'a/in/b/1.txt']],
+    ['*.{tsv,csv,txt}', ['a.CSV', 'b.tsv', 'c.csv'], ['a.json']],
+    ['{b,a}/*.{x,x.gz}', ['b/1.x.gz', 'a/1.x'], ['a/1.gz']],
     ['*/./a', ['d/a'], ['a']],
   ])('%s finds %j and not %j', async (glob, wanted, others) => {
     expect(await matches([...others, ...wanted], glob)).toEqual(wanted);
@@ -61,6 +63,7 @@ describe.each([
 
   it.each([
     ['part-{0..32}.txt', /part-32\.txt", one of the 33 names/],
+    ['{part,prat}-*.{txt,md}', /prat-\*\.\{txt,md\}", one of the 2 names/],
     ['{part,prat}-*.txt', /prat-\*\.txt", one of the 2 names/],
   ])('is refused when an entry of %s matches nothing', async (glob, message) => {
     const refusal = { code: 'NO_FILES', message: expect.stringMatching(message) };
