@@ -1,3 +1,4 @@
+import { DogearError } from '../errors.js';
 import { A_BOOLEAN, checkArgument, checkOptions, type Rule } from '../options.js';
 import { Trail } from '../state/path.js';
 import { copyTensor, type HostTensor, type Tensor } from '../state/tensor.js';
@@ -19,6 +20,8 @@ interface Model extends Layer {
 
 /** Plain data, whose tensors are host records: there is nothing to dispose. */
 export interface ModelState<T = HostTensor> {
+  /** Of its format. */
+  version: number;
   layers: string[];
   weights: Record<string, T>;
   /** `null` if the model was not compiled, or if the optimizer was left out. */
@@ -30,6 +33,7 @@ export interface ModelStateOptions {
   optimizer?: boolean;
 }
 
+const VERSION = 1;
 const A_MODEL: Rule = ['a tf.LayersModel', isModel];
 
 /** Copies the weights and the optimizer as they are at the call, so training may go on at once. */
@@ -50,6 +54,10 @@ export async function loadModelState(
   options: ModelStateOptions = {},
 ): Promise<void> {
   const live = liveState('loadModelState', model, options);
+  if (state?.version > VERSION) {
+    const problem = `The model's state has version ${state.version}; this release reads ${VERSION}.`;
+    throw new DogearError('UNSUPPORTED_VERSION', `${problem} Upgrade Dogear.`);
+  }
   const wanted = options.optimizer === false ? { ...state, optimizer: null } : state;
   checkSameModel(live, wanted);
   engine().tidy(() => {
@@ -69,15 +77,21 @@ function liveState(owner: string, model: Model, options: ModelStateOptions): Mod
   checkOptions(owner, options, { optimizer: A_BOOLEAN });
   const { layers, weights, trained } = layoutOf(model);
   const optimizer = options.optimizer === false ? undefined : (model.optimizer as Optimizer);
-  return { layers, weights, optimizer: optimizer ? liveOptimizerState(optimizer, trained) : null };
+  return {
+    version: VERSION,
+    layers,
+    weights,
+    optimizer: optimizer ? liveOptimizerState(optimizer, trained) : null,
+  };
 }
 
 function mapTensors<T>(
-  { layers, weights, optimizer }: ModelState<Tensor>,
+  { version, layers, weights, optimizer }: ModelState<Tensor>,
   convert: (tensor: Tensor, trail: Trail) => T,
 ): ModelState<T> {
   const at = (...path: string[]): Trail => new Trail(path);
   return {
+    version,
     layers,
     weights: mapValues(weights, (tensor, name) => convert(tensor, at('weights', name))),
     optimizer: optimizer && {

@@ -20,3 +20,12 @@ describe('the model states that version 1 wrote', () => {
     expect(await trainOn(model)).toEqual(predictions.map((value) => expect.closeTo(value, 5)));
   });
 });
+
+it("a later release's model state is refused", async () => {
+  const [[name, build]] = Object.entries(MODELS);
+  await expect(
+    loadModelState(build(), { ...golden[name].state, version: 2 }),
+  ).rejects.toMatchObject({
+    code: 'UNSUPPORTED_VERSION',
+  });
+});
