@@ -26,6 +26,8 @@ export class Pump {
   #isReading = true;
   /** The first batch brings one, since a state from before it does not know its data. */
   #needsState = true;
+  /** The batches that have been read, and wait for their turn. */
+  readonly #ready: [Batch, Ticket][] = [];
   #running = 0;
   /** What each batch that has given up its turn waits for, oldest first. */
   readonly #parked: (() => boolean)[] = [];
@@ -59,24 +61,45 @@ export class Pump {
   /** It never rejects. `batches` is absent for a rank that has nothing to read. */
   async run(loader: DataLoader | undefined, batches?: AsyncIterable<Batch>): Promise<void> {
     const { bell } = this.caller;
-    try {
-      for await (const batch of batches ?? []) {
-        void this.#launch(batch, this.#enter(loader, batch.rows.length));
-        if (!this.#hasRoom()) await bell.until(() => this.#hasRoom() || this.caller.halt.aborted);
-        if (this.#isCommitting) await this.#rest();
-        this.caller.halt.throwIfAborted();
-      }
-      this.#hasReadAll = true;
-    } catch (error) {
-      this.listener.onError(error);
-    }
-    this.#needsState = true;
-    this.prefix.finish(this.#enter(loader, 0), { failed: 0, pieces: [] });
-    this.#isReading = false;
-    bell.ring();
+    // An error in the input is told only once the batches before it have had their turn.
+    const [reading] = await Promise.allSettled([this.#read(loader, batches), this.#launchAll()]);
+    if (reading.status === 'rejected') this.listener.onError(reading.reason);
     await bell.until(() => this.#running + this.#parked.length === 0);
     this.isIdle = true;
     bell.ring();
+  }
+
+  /** Keeps a batch ready for each call, so that none has to wait while the loader reads many. */
+  async #read(loader: DataLoader | undefined, batches?: AsyncIterable<Batch>): Promise<void> {
+    const { bell, halt, settings } = this.caller;
+    try {
+      for await (const batch of batches ?? []) {
+        this.#ready.push([batch, this.#enter(loader, batch.rows.length)]);
+        bell.ring();
+        await bell.until(() => this.#ready.length < settings.concurrency || halt.aborted);
+        halt.throwIfAborted();
+      }
+      this.#hasReadAll = true;
+    } finally {
+      this.#isReading = false;
+      bell.ring();
+      this.#needsState = true;
+      this.prefix.finish(this.#enter(loader, 0), { failed: 0, pieces: [] });
+    }
+  }
+
+  async #launchAll(): Promise<void> {
+    const { bell, halt } = this.caller;
+    const isOver = (): boolean => halt.aborted || this.#hasLaunchedAll();
+    const mayLaunch = (): boolean => this.#ready.length > 0 && this.#hasRoom();
+    while (!isOver()) {
+      if (mayLaunch()) {
+        void this.#launch(...(this.#ready.shift() as [Batch, Ticket]));
+        bell.ring();
+        if (this.#isCommitting) await this.#rest();
+      }
+      await bell.until(() => mayLaunch() || isOver());
+    }
   }
 
   #enter(loader: DataLoader | undefined, rows: number): Ticket {
@@ -114,7 +137,16 @@ export class Pump {
 
   #isFarAhead(): boolean {
     const { beyond, heldBytes } = this.prefix;
-    return beyond >= LEAD.batches * this.caller.settings.concurrency || heldBytes >= LEAD.bytes;
+    const launched = beyond - this.#ready.length;
+    return launched >= LEAD.batches * this.caller.settings.concurrency || heldBytes >= LEAD.bytes;
+  }
+
+  #hasLaunchedAll(): boolean {
+    return !this.#isReading && this.#ready.length === 0;
+  }
+
+  #canLaunchNoMore(): boolean {
+    return this.#running === 0 && (this.#hasLaunchedAll() || this.#isFarAhead());
   }
 
   /** When no more batches can run, the one that has waited longest goes on regardless. */
@@ -124,7 +156,7 @@ export class Pump {
     const mayGoOn = (): boolean =>
       isReady() || caller.halt.aborted
         ? this.#running < caller.settings.concurrency
-        : isReady === parked[0] && this.#running === 0 && (!this.#isReading || this.#isFarAhead());
+        : isReady === parked[0] && this.#canLaunchNoMore();
     this.#running--;
     parked.push(isReady);
     caller.bell.ring();
