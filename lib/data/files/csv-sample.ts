@@ -6,6 +6,8 @@ import { countLines, lineFramer, type LineRules } from './frame.js';
 /** Of two that differ only by a space, the one with it comes first and wins a tie. */
 const DELIMITERS = [', ', ',', '; ', ';', '\t', '|'];
 const SAMPLE_ROWS = 64;
+/** How much of a long row is searched for quotes. */
+const TELLING_UNITS = 2 ** 16;
 
 /** One way to read a file. */
 export interface Candidate {
@@ -20,8 +22,8 @@ export interface SampleRow {
   fields: string[];
   /** Whether an empty row lies right above it. */
   apart: boolean;
-  /** Whether a field has a quote but is not quoted, as after a split inside quotes. */
-  hasStrayQuote: boolean;
+  /** Whether it splits, or ends inside, what would be one quoted field with another delimiter. */
+  cutsQuotedField: boolean;
 }
 
 /** A candidate for each delimiter that the options and the file's first line leave open. */
@@ -66,7 +68,7 @@ export function sampleRows({ units, final }: Head, { lines, from }: Candidate): 
       end: from + ends[i],
       fields: split(text) ?? [],
       apart: i > 0 && countLines(body.slice(ends[i - 1], start), lines.newline) > 1,
-      hasStrayQuote: Boolean(lines.quoted) && hasStrayQuote(text, lines.delimiter),
+      cutsQuotedField: Boolean(lines.quoted) && cutsQuotedField(text, lines.delimiter),
     };
   });
 }
@@ -80,8 +82,15 @@ function firstRowEndsInCr(units: string): boolean {
   return false;
 }
 
-/** Every other quote opens a field, or is the second of a doubled one. */
-function hasStrayQuote(row: string, delimiter: string): boolean {
-  const beforeQuotes = row.split('"').slice(0, -1);
-  return beforeQuotes.some((text, i) => i % 2 === 0 && text !== '' && !text.endsWith(delimiter));
+/** Other quotes inside a field prove nothing, since TSV files are full of them. */
+function cutsQuotedField(row: string, delimiter: string): boolean {
+  const parts = row.slice(0, TELLING_UNITS).split('"');
+  let isForeign = false;
+  for (let i = 1; i < parts.length; i += 2) {
+    const before = parts[i - 1];
+    // Nothing lies between the two halves of a doubled quote.
+    if (before) isForeign = /[,;\t|] ?$/.test(before.slice(-2)) && !before.endsWith(delimiter);
+    if (isForeign && (parts[i].includes(delimiter) || i === parts.length - 1)) return true;
+  }
+  return false;
 }

@@ -19,7 +19,9 @@ export interface Table {
 export function findTable(head: Head, options: CsvOptions): Table {
   const { units, location } = head;
   const tables = candidatesOf(head, options).map((candidate) => tableOf(head, candidate, options));
-  if (!head.final && tables.some(({ rows }) => rows.length === 0)) {
+  // A delimiter that sees no whole row may be the right one, unless another fits perfectly.
+  const isClear = tables.some((table) => table.width > 1 && scoreOf(table) === 1);
+  if (!head.final && !isClear && tables.some(({ rows }) => rows.length === 0)) {
     const problem = `has no whole row in its first ${units.length} characters.`;
     const advice =
       'Look for a quote that is never closed, or set skipLines, maxRowBytes or delimiter.';
@@ -66,10 +68,10 @@ function bestOf(tables: Table[], columns: number | undefined): Table[] {
 
 /**
  * The share of the sample that fits, since delimiters differ in how many rows they see. It is 1 for
- * a well-formed file. A table that needs a title or stray quotes to fit has more to prove.
+ * a well-formed file. A table that needs a title, or cuts quoted fields, has more to prove.
  */
 function scoreOf({ title, rows }: Table): number {
-  const fit = fitting(rows).reduce((sum, row) => sum + (row.hasStrayQuote ? 0.5 : 1), 0);
+  const fit = fitting(rows).reduce((sum, row) => sum + (row.cutsQuotedField ? 0.5 : 1), 0);
   return ((title.length > 0 ? 0.75 : 1) * fit) / (title.length + rows.length);
 }
 

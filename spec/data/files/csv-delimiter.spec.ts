@@ -19,6 +19,8 @@ describe('the delimiter of a CSV file', () => {
     ['', '0;"a,b,c"', NO_HEADER, { 0: '0', 1: 'a,b,c' }],
     ['', '0, Ann', NO_HEADER, { 0: '0', 1: 'Ann' }],
     ['id\tjson\n', '0\t{"a":1,"b":2}', {}, { id: '0', json: '{"a":1,"b":2}' }],
+    ['user id\ttags\n', '0\t{a,"b c"}', {}, { 'user id': '0', tags: '{a,"b c"}' }],
+    ['id\ttext\n', '0\tHe said, "no"', {}, { id: '0', text: 'He said, "no"' }],
     ['id,size\n', '0,5" by 3"', {}, { id: '0', size: '5" by 3"' }],
     ['Staff list\nid;name\n', '0;Lee,Ann', {}, { id: '0', name: 'Lee,Ann' }],
   ])('is found below %j in rows like %j', async (head, line, options, row) => {
@@ -29,6 +31,17 @@ describe('the delimiter of a CSV file', () => {
     const file = fileOf(lines((i) => (i === 5 ? '0,1,"a|b|c"' : '0,"a|b|c"')));
     const { rows } = await read(csv(file, { header: false, onError: 'skip' }));
     expect(rows).toEqual(Array(99).fill({ 0: '0', 1: 'a|b|c' }));
+  });
+
+  it.each(['Smith, "Bud"', '5" x\t3", y'])('is not settled by the quotes in %j', async (rare) => {
+    const usual = rare.replaceAll('"', '');
+    const file = fileOf(lines((i) => `${i}\t${i === 7 ? rare : usual}`));
+    await expectRefusal(csv(file, NO_HEADER), 'AMBIGUOUS_FILE', /option delimiter/);
+  });
+
+  it('is found though another would leave a quote open for good', async () => {
+    const content = `1,"red;green;"\n${lines(() => `2,${'x'.repeat(1000)}`, 5000)}`;
+    expect(await rowsIn(content, { header: false, maxRowBytes: 2000 })).toHaveLength(5001);
   });
 
   it('is not taken from Markdown tables in its cells', async () => {
