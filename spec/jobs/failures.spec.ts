@@ -1,6 +1,6 @@
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { from } from '../../lib/data/index.js';
-import { failingOn, idsOf, newJob, range, refused, stopAfter } from './jobs.js';
+import { failingOn, gate, idsOf, newJob, range, refused, stopAfter } from './jobs.js';
 
 const failedIds = async (job) => (await job.failures()).map(({ row }) => row.id);
 
@@ -167,6 +167,20 @@ describe('an outage leaves no good row marked as failed', () => {
 
     it('though process skips the rows that it has done', () =>
       checkOutage(126, (id, served) => !served.has(id)));
+  });
+
+  it('though a call from before it succeeds while it lasts', async () => {
+    const job = await newJob(2000, { batchSize: 16, concurrency: 2, maxFailedRows: Infinity });
+    const suspected = gate();
+    const process = async (rows) => {
+      const [id] = idsOf(rows);
+      if (id === 16) await suspected;
+      if (id === 48) suspected.open();
+      if (id >= 32) throw new Error('402');
+      return rows;
+    };
+    await refused(job.run({ process }), 'TOO_MANY_FAILURES', '402');
+    expect(await job.run()).toMatchObject({ rows: 2000, failed: 0 });
   });
 
   it('if it takes the whole last batch, and then ends', async () => {

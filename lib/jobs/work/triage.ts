@@ -2,7 +2,7 @@ import type { DogearError } from '../../errors.js';
 import type { Piece } from '../formats/format.js';
 import type { Answer, Caller } from './caller.js';
 import { summarize, tooManyFailures, type Failure } from './failure.js';
-import type { Counts } from './trend.js';
+import type { Counts, Recorder } from './trend.js';
 import type { Trial } from './trial.js';
 
 export interface Outcome {
@@ -29,17 +29,18 @@ export class Triage {
 
   async run(rows: unknown[]): Promise<Outcome> {
     const { trial } = this;
-    const sinceBegun = trial.trend.mark();
+    using sinceBegun = trial.trend.watch();
+    const record = trial.trend.begin();
     const answer = await this.caller.insist(rows);
     if ('results' in answer) {
       trial.witness = { row: rows[0] };
-      trial.trend.passed += rows.length;
+      record('passed', rows.length);
       return { results: [answer.results], failures: [] };
     }
     if (this.#allowance <= 0) throw this.#overBudget(answer.error);
 
     const outcome: Outcome = { results: [], failures: [] };
-    for (const share of await this.#bisect({ rows, answer }, sinceBegun)) {
+    for (const share of await this.#bisect({ rows, answer }, record, sinceBegun)) {
       if ('results' in share.answer) outcome.results.push(share.answer.results);
       else outcome.failures.push({ row: share.rows[0], error: summarize(share.answer.error) });
     }
@@ -51,7 +52,7 @@ export class Triage {
   }
 
   /** Splits the rows into shares that succeed and single rows that are bad, in their order. */
-  async #bisect(whole: Share, sinceBegun: () => Counts): Promise<Share[]> {
+  async #bisect(whole: Share, record: Recorder, sinceBegun: Counts): Promise<Share[]> {
     const { trial } = this;
     const shares: Share[] = [];
     const suspects: { share: Share; error: unknown }[] = [];
@@ -67,12 +68,12 @@ export class Triage {
       const { rows, answer } = share;
       if ('results' in answer) {
         shares.push(share);
-        trial.trend.passed += rows.length;
+        record('passed', rows.length);
         // A row that passes beside failing ones may be one that needs no service.
         trial.witness ??= { row: rows[0] };
       } else if (rows.length === 1) {
         shares.push(share);
-        trial.trend.failed++;
+        record('failed', 1);
         if (suspects.push({ share, ...answer }) > this.#allowance) await tryAll();
       } else {
         const middle = rows.length >> 1;

@@ -27,14 +27,16 @@ export class Trial {
   ) {}
 
   /** Waits to see how later rows fare, and gives the reason to blame none of a batch, if any. */
-  async findDoubt(error: unknown, sinceBatchBegan: () => Counts): Promise<string | undefined> {
+  async findDoubt(error: unknown, sinceBegun: Counts): Promise<string | undefined> {
     if (this.caller.settings.isRowError) return undefined;
     if (this.witness) await this.#isSteady(error);
-    const later = this.trend.mark();
-    await this.stepAside(() => rulesOutOutage(later()));
-    const counts = sinceBatchBegan();
-    if (rulesOutOutage(later()) || !suggestsOutage(counts)) return undefined;
-    return `${counts.failed} of the last ${counts.failed + counts.passed} rows have failed`;
+    using later = this.trend.watch();
+    await this.stepAside(() => rulesOutOutage(later));
+    if (rulesOutOutage(later)) return undefined;
+    const counts = [sinceBegun, later].find(suggestsOutage);
+    return (
+      counts && `${counts.failed} of the last ${counts.failed + counts.passed} rows have failed`
+    );
   }
 
   /** Gives the results of a row that was not at fault, or the error of one that is. */
