@@ -15,6 +15,7 @@ describe('the package', () => {
       'fast-equals',
       'immer',
       'node:buffer',
+      'node:string_decoder',
       'node:util',
       'node:util/types',
       'node:zlib',
