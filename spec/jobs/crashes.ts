@@ -102,7 +102,9 @@ export async function killAndResume(location, runs, shared = {}) {
     await setTimeout(delay);
     for (const { child } of ranks) child.kill('SIGKILL');
     for (const { ending } of ranks) expect(await ending).toEqual([null, 'SIGKILL']);
-    const given = ranks.flatMap(({ lines }) => lines.join().split(',').map(Number));
+    const given = ranks.flatMap(({ lines }) =>
+      lines.flatMap((line) => line.split(',').map(Number)),
+    );
     expect(given.filter((id) => before.has(id))).toEqual([]);
   }
   await expectResumable(root, COUNT, { ...numbers, batchSize: 500, ...shared });
