@@ -171,4 +171,20 @@ describe('File storage on a failing disk', () => {
     expect(await storage.putIfAbsent('a/b', bytes('1'))).toBe(true);
     expect([links, await contents(storage)]).toEqual([2, { 'a/b': '1' }]);
   });
+
+  it.each(['/runs/first', '/runs/first/a/b'])(
+    'writes again when Node calls a folder that vanished on the way to %s a file',
+    async (folder) => {
+      const disk = new Disk();
+      let tries = 0;
+      disk.before = (call, path) =>
+        call === 'mkdir' &&
+        path === folder &&
+        tries++ === 0 &&
+        Promise.reject(systemError('ENOTDIR', call));
+      const storage = new FileStorage('/runs/first', disk);
+      expect(await storage.putIfAbsent('a/b/c', bytes('1'))).toBe(true);
+      expect(await contents(storage)).toEqual({ 'a/b/c': '1' });
+    },
+  );
 });

@@ -54,7 +54,7 @@ export class Root {
   }
 
   async #name(temporary: string, path: string, replace: boolean): Promise<boolean> {
-    await this.#fs.mkdir(dirname(path), { recursive: true });
+    await this.#makeFolder(dirname(path));
     try {
       await (replace ? this.#fs.rename(temporary, path) : this.#fs.link(temporary, path));
       return true;
@@ -68,7 +68,7 @@ export class Root {
 
   /** Makes the root durable, and clears it of abandoned files. */
   async #prepare(): Promise<void> {
-    await this.#fs.mkdir(this.#path, { recursive: true });
+    await this.#makeFolder(this.#path);
     for (let folder = this.#path; folder !== dirname(folder); folder = dirname(folder)) {
       // A folder that we may not open, or that is read-only, has no name of our making.
       await unless(['EACCES', 'EPERM', 'EROFS'], syncFolder(this.#fs, dirname(folder)));
@@ -80,6 +80,14 @@ export class Root {
       if (stats && Date.now() - stats.mtimeMs > ABANDONED_MS) await this.#discard(path);
     }
     this.#preparedAt = Date.now();
+  }
+
+  /**
+   * Node also says ENOTDIR when another process removes a folder on the way. The next call on the
+   * path tells that from a file in the way.
+   */
+  async #makeFolder(path: string): Promise<void> {
+    await unless(['ENOTDIR'], this.#fs.mkdir(path, { recursive: true }));
   }
 
   /** A temporary file that stays does no harm, and is cleared later. */
