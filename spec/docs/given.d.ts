@@ -22,4 +22,4 @@ declare const buildAndCompile: () => import('@tensorflow/tfjs').LayersModel;
 
 declare let api, credentials, encode, END_OF_TEXT, LINES, readLine, row, save, saved, saving;
 declare const options: import('dogear/jobs').JobOptions;
-declare let embed, rows, slot, state, step, train;
+declare let embed, examples, rows, slot, state, step, train;
