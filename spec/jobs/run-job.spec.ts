@@ -73,7 +73,11 @@ describe('a job', () => {
 
   it.each([
     [(rows) => rows.map(async () => {}), 'Promise.all'],
-    [async function* () {}, 'a generator'],
+    [(rows) => rows.map(() => ({ then() {} })), 'Promise.all'],
+    [(rows) => new Set(rows.map(async () => {})), 'Promise.all'],
+    [(rows) => new Map(rows.map(({ id }) => [id, Promise.resolve()])), 'Promise.all'],
+    [async function* () {}, 'an iterator'],
+    [(rows) => rows.values(), 'an iterator'],
   ])('counts no row whose writing %s has left for later', async (process, phrase) => {
     const job = await newJob(8, { output: undefined });
     await refused(job.run({ process }), 'INVALID_RESULT', phrase);

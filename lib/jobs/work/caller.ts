@@ -1,4 +1,4 @@
-import { isGeneratorObject, isPromise } from 'node:util/types';
+import { isMap, isSet } from 'node:util/types';
 import { copyRow } from '../../data/row.js';
 import { describe, DogearError } from '../../errors.js';
 import type { Bell } from '../bell.js';
@@ -64,9 +64,15 @@ export class Caller {
 
 /** Without an output the value is of no use, but it may show that the work is still to be done. */
 function checkIsDone(value: unknown): Piece {
-  const isLazy = isGeneratorObject(value);
-  if (!isLazy && !(Array.isArray(value) && value.some(isPromise))) return NOTHING;
-  const problem = `process returned ${isLazy ? 'a generator' : 'promises'}, so its work is not done.`;
+  const isLazy = hasMethod(value, 'next');
+  const items = Array.isArray(value) || isSet(value) || isMap(value) ? [...value.values()] : [];
+  // A query builder is no promise, but it has `then`, and does nothing until that is called.
+  if (!isLazy && !items.some((item) => hasMethod(item, 'then'))) return NOTHING;
+  const problem = `process returned ${isLazy ? 'an iterator' : 'promises'}, so its work is not done.`;
   const advice = isLazy ? 'Make it a plain async function.' : 'Await them, as with Promise.all.';
   throw new DogearError('INVALID_RESULT', `${problem} ${advice}`);
+}
+
+function hasMethod(value: unknown, name: string): boolean {
+  return typeof (value as Record<string, unknown> | undefined)?.[name] === 'function';
 }
