@@ -31,6 +31,8 @@ interface Outage {
   times?: number;
   /** Whether Ray does what was asked all the same. */
   getsThrough?: boolean;
+  /** Whether the polls that follow fail too. */
+  spreads?: boolean;
 }
 
 function fail(reply: ServerResponse, fault: Fault): void {
@@ -41,7 +43,7 @@ function fail(reply: ServerResponse, fault: Fault): void {
 
 /** Imitates the Jobs API. A job has the status `status` until it is stopped. */
 async function startDashboard(outage: Outage, status = 'SUCCEEDED') {
-  const { fault, times = 1, getsThrough = false } = outage;
+  const { fault, times = 1, getsThrough = false, spreads = false } = outage;
   const seen = { faults: 0, submitted: [] as string[], jobs: new Map<string, string>() };
   const node = { state: 'ALIVE', resources_total: { CPU: 2 } };
 
@@ -66,7 +68,8 @@ async function startDashboard(outage: Outage, status = 'SUCCEEDED') {
     const { method, url } = incoming;
     const body = await text(incoming);
     const request = Object.keys(REQUESTS).find((name) => REQUESTS[name].test(`${method} ${url}`));
-    if (request === outage.request && seen.faults < times) {
+    const isHit = request === outage.request || (spreads && seen.faults > 0 && request === 'poll');
+    if (isHit && seen.faults < times) {
       seen.faults++;
       if (getsThrough) act(request, url, body);
       return fail(reply, fault);
@@ -143,6 +146,17 @@ describe('a job that gets 404', () => {
     const { seen, run } = await startDashboard({ request: 'poll', fault: 404, times: 2 });
     expect(await run()).toEqual({ restarts: 0 });
     expect(seen).toMatchObject({ faults: 2, submitted: ONE_START });
+  });
+
+  it('is stopped all the same, if that was the answer to its stop', async () => {
+    const outage = { request: 'stop', fault: 404, times: 3, spreads: true } as const;
+    const { seen, run } = await startDashboard(outage, 'RUNNING');
+    const stopper = new AbortController();
+    const ended = run({ signal: stopper.signal }).catch((reason) => reason);
+    await until(() => seen.jobs.size > 0);
+    stopper.abort('enough');
+    await ended;
+    expect([seen.faults, ...seen.jobs.values()]).toEqual([3, 'STOPPED']);
   });
 
   it('is started again once Ray has lost it for good', async () => {

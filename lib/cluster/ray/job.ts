@@ -95,7 +95,7 @@ export class RankJob {
     return this.client.call('GET', `api/jobs/${this.#id}`);
   }
 
-  /** Reads the status of a job that Ray has accepted, and gives nothing if Ray has lost it since. */
+  /** Gives nothing only if the job stays unknown. */
   async #find(): Promise<Status | undefined> {
     for (let reads = 1; ; reads++) {
       const job = await this.#read();
@@ -105,7 +105,7 @@ export class RankJob {
   }
 
   async #stop(): Promise<void> {
-    if (this.#stoppedAt !== undefined || !(await this.#read())) return;
+    if (this.#stoppedAt !== undefined || !(await this.#find())) return;
     await this.client.call('POST', `api/jobs/${this.#id}/stop`);
     this.#stoppedAt = performance.now();
   }
