@@ -1,4 +1,6 @@
 /** Finds the layers of a model, by what we know of the internals of tfjs's layers, as of 4.22. */
+import { isMap, isSet } from 'node:util/types';
+import { builtInKindOf, isObject } from '../state/kind.js';
 
 /** What we use of a `tf.LayersModel`, and of each layer in it. */
 export interface Layer {
@@ -56,19 +58,31 @@ function leavesOf(layer: Layer): Layer[] {
   return layer.getClassName() === 'InputLayer' ? [] : [layer];
 }
 
-/** By name, so that the order in which a constructor sets them does not matter. */
 function fieldsOf(layer: Layer): [string, unknown][] {
   // A bidirectional layer runs two copies of its `layer`, and never that one itself.
   const unused = layer.getClassName() === 'Bidirectional' ? 'layer' : undefined;
-  const fields = Object.entries(layer).filter(([field]) => field !== unused);
-  return fields.sort(([a], [b]) => (a < b ? -1 : 1));
+  return byName(Object.entries(layer).filter(([field]) => field !== unused));
 }
 
-function layersIn(value: unknown, place: string): Placed[] {
+/** `around` has the containers that hold `value`, since one may hold itself. */
+function layersIn(value: unknown, place: string, around: unknown[] = []): Placed[] {
   if (isModel(value)) return layersIn(leavesOf(value), place);
   if (isLayer(value)) return [[place, value]];
-  if (!Array.isArray(value)) return [];
-  return value.flatMap((item, index) =>
-    typeof item === 'object' ? layersIn(item, `${place}.${index}`) : [],
+  if (around.includes(value)) return [];
+  return itemsOf(value).flatMap(([key, item]) =>
+    isObject(item) ? layersIn(item, `${place}.${key}`, [...around, value]) : [],
   );
+}
+
+function itemsOf(value: unknown): [key: string | number, item: unknown][] {
+  if (Array.isArray(value) || isSet(value)) return [...[...value].entries()];
+  if (isMap(value)) {
+    return byName([...value].map(([key, item], at) => [String(isObject(key) ? at : key), item]));
+  }
+  return builtInKindOf(value) === 'Object' ? byName(Object.entries(value as object)) : [];
+}
+
+/** So that the order in which a constructor sets them does not matter. */
+function byName(fields: [string, unknown][]): [string, unknown][] {
+  return fields.sort(([a], [b]) => (a < b ? -1 : 1));
 }

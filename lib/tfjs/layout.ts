@@ -65,7 +65,8 @@ function inOrder(namesakes: Weight[], [place, layer]: Placed): Weight[] {
   const expected = byAge.toSorted((a, b) => isFrozen(a) - isFrozen(b));
   if (expected.every((weight, index) => weight === namesakes[index])) return byAge;
   const problem = `The weights named ${quote(roleOf(byAge[0]))} in layer ${quote(place)} cannot be told apart.`;
-  const advice = 'Keep the layers that it holds in public fields, or in arrays there.';
+  const advice =
+    'Keep the layers that it holds in public fields, or in arrays or plain objects there.';
   throw new DogearError('UNSUPPORTED_VALUE', `${problem} ${advice}`);
 }
 

@@ -49,6 +49,10 @@ describe('the state of a custom layer', () => {
   it.each([
     ['a list named layers', (inner) => ({ layers: [inner] }), '0.layers.0'],
     ['a field', (inner) => ({ inner }), '0.inner'],
+    ['an object', (inner) => ({ parts: { inner } }), '0.parts.inner'],
+    ['a list of objects', (inner) => ({ blocks: [{ inner }] }), '0.blocks.0.inner'],
+    ['a Map', (inner) => ({ heads: new Map([['age', inner]]) }), '0.heads.age'],
+    ['a Set', (inner) => ({ heads: new Set([inner]) }), '0.heads.0'],
     ['private, beside a number named layers', () => ({ layers: 2 }), '0'],
   ])('has its own weights, and those of a layer in %s', async (_, fields, place) => {
     const [model, other] = [dense(), dense()].map((one) => modelOf(new Gate(one, fields(one))));
@@ -62,7 +66,9 @@ describe('the state of a custom layer', () => {
     const inner = dense();
     const gate = new Gate(inner, { inner });
     const model = modelOf(gate);
-    Object.assign(inner, { gate, model });
+    const loop = { all: [] };
+    loop.all.push(loop, gate);
+    Object.assign(inner, { gate, model, loop });
     expect(await namesOf(model)).toHaveLength(3);
   });
 
