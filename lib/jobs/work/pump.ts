@@ -10,6 +10,13 @@ import { Trial } from './trial.js';
 /** How far the others may run ahead of a slow batch: in batches for each call at a time, and in all. */
 const LEAD = { batches: 16, bytes: 64 * 2 ** 20 };
 
+/** A batch that has given up its turn. */
+interface Parked {
+  isReady: () => boolean;
+  /** How many batches have been launched since. */
+  seen: number;
+}
+
 export interface Listener {
   onProgress(): void;
   /** It must halt the job. */
@@ -29,8 +36,8 @@ export class Pump {
   /** The batches that have been read, and wait for their turn. */
   readonly #ready: [Batch, Ticket][] = [];
   #running = 0;
-  /** What each batch that has given up its turn waits for, oldest first. */
-  readonly #parked: (() => boolean)[] = [];
+  /** Oldest first. */
+  readonly #parked: Parked[] = [];
   #lastRest = performance.eventLoopUtilization();
 
   constructor(
@@ -114,6 +121,7 @@ export class Pump {
   async #launch({ rows, ids }: Batch, ticket: Ticket): Promise<void> {
     const { formats } = this.prefix.staging;
     this.#running++;
+    for (const parked of this.#parked) parked.seen++;
     try {
       const { results, failures } = await this.triage.run(rows);
       const pieces = results.map((piece): [FileKind, Piece] => ['results', piece]);
@@ -131,14 +139,18 @@ export class Pump {
 
   #hasRoom(): boolean {
     const isBusy = this.#running >= this.caller.settings.concurrency;
-    const isOwed = this.#parked.some((isReady) => isReady());
+    const isOwed = this.#parked.some(({ isReady }) => isReady());
     return !isBusy && !isOwed && !this.#isFarAhead() && !this.prefix.staging.isFull;
   }
 
   #isFarAhead(): boolean {
     const { beyond, heldBytes } = this.prefix;
     const launched = beyond - this.#ready.length;
-    return launched >= LEAD.batches * this.caller.settings.concurrency || heldBytes >= LEAD.bytes;
+    // A batch that fails once the lead is used up must still see how later ones fare.
+    const oldest = this.#parked.at(0);
+    const leads = oldest && oldest.seen < LEAD.batches ? 2 : 1;
+    const batches = LEAD.batches * this.caller.settings.concurrency;
+    return launched >= leads * batches || heldBytes >= leads * LEAD.bytes;
   }
 
   #hasLaunchedAll(): boolean {
@@ -153,15 +165,16 @@ export class Pump {
   async #park(isReady: () => boolean): Promise<void> {
     const { caller } = this;
     const parked = this.#parked;
+    const self: Parked = { isReady, seen: 0 };
     const mayGoOn = (): boolean =>
       isReady() || caller.halt.aborted
         ? this.#running < caller.settings.concurrency
-        : isReady === parked[0] && this.#canLaunchNoMore();
+        : self === parked[0] && this.#canLaunchNoMore();
     this.#running--;
-    parked.push(isReady);
+    parked.push(self);
     caller.bell.ring();
     while (!mayGoOn()) await caller.bell.until(mayGoOn);
-    parked.splice(parked.indexOf(isReady), 1);
+    parked.splice(parked.indexOf(self), 1);
     this.#running++;
     caller.bell.ring();
   }

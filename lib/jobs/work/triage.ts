@@ -1,19 +1,13 @@
 import type { DogearError } from '../../errors.js';
 import type { Piece } from '../formats/format.js';
-import type { Answer, Caller } from './caller.js';
+import type { Caller } from './caller.js';
 import { summarize, tooManyFailures, type Failure } from './failure.js';
 import type { Counts, Recorder } from './trend.js';
-import type { Trial } from './trial.js';
+import type { Share, Trial } from './trial.js';
 
 export interface Outcome {
   results: Piece[];
   failures: Failure[];
-}
-
-/** Some rows of a batch, and the last answer for them. */
-interface Share {
-  rows: unknown[];
-  answer: Answer;
 }
 
 /** Gets a batch through `process`, and sets its bad rows aside for as long as the budget lasts. */
@@ -55,26 +49,29 @@ export class Triage {
   async #bisect(whole: Share, record: Recorder, sinceBegun: Counts): Promise<Share[]> {
     const { trial } = this;
     const shares: Share[] = [];
-    const suspects: { share: Share; error: unknown }[] = [];
+    const suspects: Share[] = [];
+    const batch: Counts = { passed: 0, failed: 0 };
+    const count: Recorder = (outcome, rows) => {
+      batch[outcome] += rows;
+      record(outcome, rows);
+    };
     const tryAll = async (): Promise<void> => {
-      if (suspects.length === 0) return;
-      const doubt = await trial.findDoubt(suspects[0].error, sinceBegun);
-      for (const { share, error } of suspects.splice(0)) {
-        share.answer = await trial.decide(share.rows, error, doubt);
-        if ('error' in share.answer) this.#spend(share.answer.error);
+      await trial.decide(suspects, batch, sinceBegun);
+      for (const { answer } of suspects.splice(0)) {
+        if ('error' in answer) this.#spend(answer.error);
       }
     };
     const split = async (share: Share): Promise<void> => {
       const { rows, answer } = share;
       if ('results' in answer) {
         shares.push(share);
-        record('passed', rows.length);
+        count('passed', rows.length);
         // A row that passes beside failing ones may be one that needs no service.
         trial.witness ??= { row: rows[0] };
       } else if (rows.length === 1) {
         shares.push(share);
-        record('failed', 1);
-        if (suspects.push({ share, ...answer }) > this.#allowance) await tryAll();
+        count('failed', 1);
+        if (suspects.push(share) > this.#allowance) await tryAll();
       } else {
         const middle = rows.length >> 1;
         for (const half of [rows.slice(0, middle), rows.slice(middle)]) {

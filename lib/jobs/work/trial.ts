@@ -12,9 +12,16 @@ import type { Witness } from './witness.js';
 const RUNS = [4, 8];
 /** How often a row's trial may be spoilt by a failure that is not its own, before the job stops. */
 const MOST_SPOILT = 10;
+const NO_ROWS: Counts = { passed: 0, failed: 0 };
 
 /** Lets later batches run, until the condition holds or no more can. */
 export type StepAside = (until: () => boolean) => Promise<void>;
+
+/** Some rows of a batch, and the last answer for them. */
+export interface Share {
+  rows: unknown[];
+  answer: Answer;
+}
 
 /** Tells whether a row that failed alone is bad, or met an outage. In doubt, it stops the job. */
 export class Trial {
@@ -26,35 +33,57 @@ export class Trial {
     readonly stepAside: StepAside,
   ) {}
 
+  /**
+   * Gives each suspect its results, or leaves it an error if it is bad. `batch` counts the rows of
+   * their batch so far, and `sinceBegun` those of all batches from that one on.
+   */
+  async decide(suspects: Share[], batch: Counts, sinceBegun: Counts): Promise<void> {
+    if (this.caller.settings.isRowError) {
+      await retry(suspects, undefined, ({ rows, answer }) => this.#outlast(rows, answer));
+      return;
+    }
+    for (let left = suspects; left.length > 0;) {
+      if (this.witness) await this.#isSteady(errorOf(left[0]));
+      const doubt = await this.#findDoubt(batch, sinceBegun);
+      const failing = await retry(left, doubt, (suspect) => this.#tryRuns(suspect));
+      if (failing.length === 0) return;
+      // An outage may have begun during the runs, and may even have ended since.
+      left = await retry(failing, await this.#findDoubt(), ({ rows }) => this.#tryOnce(rows));
+      if (left.length === failing.length) return;
+    }
+  }
+
   /** Waits to see how later rows fare, and gives the reason to blame none of a batch, if any. */
-  async findDoubt(error: unknown, sinceBegun: Counts): Promise<string | undefined> {
-    if (this.caller.settings.isRowError) return undefined;
-    if (this.witness) await this.#isSteady(error);
+  async #findDoubt(batch = NO_ROWS, sinceBegun = NO_ROWS): Promise<string | undefined> {
     using later = this.trend.watch();
-    await this.stepAside(() => rulesOutOutage(later));
+    // Where a whole batch has failed, the next few may pass only because they need no service.
+    await this.stepAside(() => !suggestsOutage(batch) && rulesOutOutage(later));
     if (rulesOutOutage(later)) return undefined;
-    const counts = [sinceBegun, later].find(suggestsOutage);
+    const both = { passed: batch.passed + later.passed, failed: batch.failed + later.failed };
+    const counts = [sinceBegun, both, later].find(suggestsOutage);
     return (
       counts && `${counts.failed} of the last ${counts.failed + counts.passed} rows have failed`
     );
   }
 
-  /** Gives the results of a row that was not at fault, or the error of one that is. */
-  async decide(rows: unknown[], error: unknown, doubt: string | undefined): Promise<Answer> {
-    let answer: Answer = { error };
-    if (this.caller.settings.isRowError) return this.#outlast(rows, answer);
+  /** Ends at the first success. */
+  async #tryRuns(suspect: Share): Promise<Answer> {
+    let error = errorOf(suspect);
     await this.#isSteady(error);
     for (let run = 0, spoilt = 0; run < RUNS.length;) {
       for (let calls = 0; calls < RUNS[run]; calls++) {
-        answer = await this.#outlast(rows, await this.caller.call(rows));
+        const answer = await this.#tryOnce(suspect.rows);
         if ('results' in answer) return answer;
         error = answer.error;
       }
       if (await this.#isSteady(error)) run++;
       else if (++spoilt > MOST_SPOILT) throw outage('Good rows fail too often', error);
     }
-    if (doubt) throw outage(doubt, error);
-    return answer;
+    return { error };
+  }
+
+  async #tryOnce(rows: unknown[]): Promise<Answer> {
+    return this.#outlast(rows, await this.caller.call(rows));
   }
 
   /** Tries again, with pauses, for as long as the error is known not to be the row's. */
@@ -83,6 +112,23 @@ export class Trial {
     if ('error' in second) throw outage('A row that succeeded before fails now', second.error);
     return false;
   }
+}
+
+/** Gives the suspects that still fail after an attempt. While there is doubt, none may. */
+async function retry(
+  suspects: Share[],
+  doubt: string | undefined,
+  attempt: (suspect: Share) => Promise<Answer>,
+): Promise<Share[]> {
+  for (const suspect of suspects) {
+    suspect.answer = await attempt(suspect);
+    if (doubt && 'error' in suspect.answer) throw outage(doubt, suspect.answer.error);
+  }
+  return suspects.filter(({ answer }) => 'error' in answer);
+}
+
+function errorOf({ answer }: Share): unknown {
+  return 'error' in answer ? answer.error : undefined;
 }
 
 function outage(sign: string, cause: unknown): DogearError {
