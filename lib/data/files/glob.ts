@@ -8,6 +8,7 @@ export const GLOB_SIGN = /[*?[{\\]/;
 const MOST_NAMES = 100_000;
 /** As in `*.{csv,tsv}`, which is one entry: any of them will do. */
 const EXTENSIONS = /(?<=\*\.)\{([\w.]+(?:,[\w.]+)+)\}$/;
+const SET_OR_CHARACTER = /\[[!^]?\]?(?:\[:\w+:\]|[^\]/])*\]|\\?./gs;
 /** Leaves `*`, `**`, `?` and `[…]` their meaning, and takes all else as it is spelt. */
 const WILDCARDS_ONLY = { nobrace: true, nocomment: true, noext: true, nonegate: true };
 
@@ -91,8 +92,22 @@ async function plainFolder(tree: Tree, glob: string): Promise<string> {
   return folder;
 }
 
+/** An extension may have several parts, as `.csv.gz` has. */
 function withExtensionInAnyCase(pattern: string): string {
-  return pattern.replace(/\.[\w.*?]+$/, (extension) =>
-    extension.replace(/[a-z]/gi, (letter) => `[${letter.toLowerCase()}${letter.toUpperCase()}]`),
+  const signs: string[] = pattern.match(SET_OR_CHARACTER) ?? [];
+  const lastDot = signs.lastIndexOf('.');
+  if (lastDot <= signs.lastIndexOf('/')) return pattern;
+  const stemEnd = signs.slice(0, lastDot).findLastIndex((sign) => !/^[\w.*?[]/.test(sign));
+  const dot = signs.indexOf('.', stemEnd + 1);
+  return signs.map((sign, i) => (i > dot ? inAnyCase(sign) : sign)).join('');
+}
+
+function inAnyCase(sign: string): string {
+  const set = /^[a-z]$/i.test(sign) ? `[${sign}]` : sign;
+  if (!set.startsWith('[')) return sign;
+  return set.replace(/\[:\w+:\]|\w-\w|\w/g, (member) =>
+    /^([a-z](-[a-z])?|[A-Z](-[A-Z])?)$/.test(member)
+      ? member.toLowerCase() + member.toUpperCase()
+      : member,
   );
 }

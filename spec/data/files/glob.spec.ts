@@ -56,6 +56,12 @@ describe.each([
     ['*/**/in/*.txt', ['a/b/c/in/1.txt', 'a/in/1.txt'], ['in/1.txt', 'a/in/b/1.txt']],
     ['*.{tsv,csv,txt}', ['a.CSV', 'b.tsv', 'c.csv'], ['a.json']],
     ['{b,a}/*.{x,x.gz}', ['b/1.x.gz', 'a/1.x'], ['a/1.gz']],
+    ['*.[ct]sv', ['B.CSV', 'a.csv', 'c.Tsv'], ['d.psv']],
+    ['*.[A-C]sv.gz', ['a.csv.GZ', 'b.CSV.gz'], ['c.tsv.gz']],
+    ['*.[!t]sv', ['a.CSV'], ['b.TSV', 'c.tsv']],
+    ['*.csv-[[:digit:]]', ['a.CSV-1'], ['a.csv-d']],
+    ['[.a]b*.x', ['ab.X'], ['Ab.x', 'aB.x']],
+    ['v1.0 a*.x', ['v1.0 a.X'], ['v1.0 A.x']],
     ['*/./a', ['d/a'], ['a']],
   ])('%s finds %j and not %j', async (glob, wanted, others) => {
     expect(await matches([...others, ...wanted], glob)).toEqual(wanted);
