@@ -3,7 +3,7 @@ import { sep } from 'node:path';
 import { promisify } from 'node:util';
 import pMap from 'p-map';
 import { DogearError, quoteWhole } from '../../errors.js';
-import { CHECK_ACCESS, diskTree, statOf } from './disk-tree.js';
+import { CHECK_ACCESS, diskTree } from './disk-tree.js';
 import { AT_ONCE, changed, unreadable, type DataFile } from './file.js';
 import { GLOB_SIGN, matchGlob } from './glob.js';
 
@@ -15,7 +15,7 @@ export async function findLocal(name: string, cwd: string): Promise<DataFile[]> 
   const glob = name.replaceAll(sep, '/');
   if (!GLOB_SIGN.test(glob) && !(await tree.has(glob))) return [];
   const paths = (await matchGlob(tree, glob)).map(tree.locate);
-  return pMap(paths, async (path) => localFile(path, await statOf(path)), AT_ONCE);
+  return pMap(paths, async (path) => localFile(path, await tree.stat(path)), AT_ONCE);
 }
 
 function localFile(path: string, stats: Stats | undefined): DataFile {

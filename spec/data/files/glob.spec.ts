@@ -4,7 +4,7 @@ import { matchGlob } from '../../../lib/data/files/glob.js';
 import { KeyTree } from '../../../lib/data/files/key-tree.js';
 import { text } from '../../../lib/data/files/text.js';
 import { range } from '../read.js';
-import { folderOf, rowsOf } from './reading.js';
+import { expectRefusal, folderOf, rowsOf } from './reading.js';
 
 const named = (...names: string[]) =>
   folderOf(Object.fromEntries(names.map((name) => [name, name])));
@@ -120,6 +120,21 @@ describe('a glob', () => {
     symlinkSync('../a', `${folder}/b/to-a`);
     expect(await rowsOf(text(`${folder}/a/**`))).toEqual(['a/1', 'b/2']);
     expect(await rowsOf(text(`${folder}/*/self/?`))).toEqual(['a/1']);
+  });
+
+  // A link to itself fails as a forbidden one does, but for root too.
+  it.each([
+    ['leads nowhere', '../unmounted/two', /d\/two".*ENOENT.*link.*narrow the glob/],
+    ['cannot be followed', 'two', /d\/two".*ELOOP.*link.*narrow the glob/],
+  ])('is refused only if it would look behind a link that %s', async (_, target, message) => {
+    const folder = named('d/a.txt', 'd/one/a.txt');
+    symlinkSync(target, `${folder}/d/two`);
+    symlinkSync(target, `${folder}/d/one/.lock`);
+    for (const glob of ['d/**/*.txt', 'd/*/a.txt', 'd/*']) {
+      await expectRefusal(text(`${folder}/${glob}`), 'UNREADABLE_FILE', message);
+    }
+    expect(await rowsOf(text(`${folder}/d/*.txt`))).toEqual(['d/a.txt']);
+    expect(await rowsOf(text(`${folder}/d/o*/**`))).toEqual(['d/one/a.txt']);
   });
 
   it('finds keys that have a doubled slash', async () => {
