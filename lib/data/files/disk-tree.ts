@@ -1,6 +1,7 @@
+import { isUtf8 } from 'node:buffer';
 import type { Dirent, Stats } from 'node:fs';
 import { readdir, realpath, stat } from 'node:fs/promises';
-import { join, resolve } from 'node:path';
+import { join, resolve, sep } from 'node:path';
 import pMap from 'p-map';
 import type { DogearError } from '../../errors.js';
 import { AT_ONCE, unreadable } from './file.js';
@@ -12,6 +13,7 @@ const MISSING = ['ENOENT', 'ENOTDIR', 'ENAMETOOLONG'];
 const BAD_LINK =
   'It is a link that cannot be followed, so rows may be missing. ' +
   'Make its target readable, remove the link, or narrow the glob to leave it out.';
+const BAD_NAME = 'Its name is not valid UTF-8. Rename it, or narrow the glob to leave it out.';
 
 export interface DiskTree extends Tree {
   stat(path: string): Promise<Stats | undefined>;
@@ -35,7 +37,9 @@ export function diskTree(cwd: string): DiskTree {
     return location;
   };
   const namesIn = async (folder: string): Promise<string[]> => {
-    const found = await ifPresent(folder, (path) => readdir(path, { withFileTypes: true }));
+    const found = await ifPresent(folder, (path) =>
+      readdir(path, { withFileTypes: true, encoding: 'buffer' }),
+    );
     const entries = await pMap(found ?? [], (entry) => entryOf(folder, entry), AT_ONCE);
     for (const { names, fault } of entries) if (fault) faults.set(resolve(folder, names[0]), fault);
     return entries.flatMap(({ names }) => names);
@@ -53,12 +57,15 @@ export function diskTree(cwd: string): DiskTree {
   };
 }
 
-async function entryOf(folder: string, entry: Dirent): Promise<Entry> {
-  const { name } = entry;
+async function entryOf(folder: string, entry: Dirent<Buffer>): Promise<Entry> {
+  const name = entry.name.toString();
   const path = join(folder, name);
   try {
-    const target = entry.isSymbolicLink() ? await stat(path) : entry;
-    return { names: [target.isDirectory() ? `${name}/` : name] };
+    const target = entry.isSymbolicLink()
+      ? await stat(Buffer.concat([Buffer.from(folder + sep), entry.name]))
+      : entry;
+    const fault = isUtf8(entry.name) ? undefined : unreadable(path, BAD_NAME);
+    return { names: [target.isDirectory() ? `${name}/` : name], fault };
   } catch (error) {
     return { names: [name, `${name}/`], fault: unreadable(path, BAD_LINK, error) };
   }

@@ -1,4 +1,4 @@
-import { symlinkSync } from 'node:fs';
+import { renameSync, symlinkSync } from 'node:fs';
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { matchGlob } from '../../../lib/data/files/glob.js';
 import { KeyTree } from '../../../lib/data/files/key-tree.js';
@@ -135,6 +135,20 @@ describe('a glob', () => {
     }
     expect(await rowsOf(text(`${folder}/d/*.txt`))).toEqual(['d/a.txt']);
     expect(await rowsOf(text(`${folder}/d/o*/**`))).toEqual(['d/one/a.txt']);
+  });
+
+  it.each([
+    ['folder', 'd/old/a.txt', ['d/**/*.txt', 'd/*/a.txt']],
+    ['file', 'd/old', ['d/*', 'd/**']],
+  ])('is refused only if it needs a %s whose name is not UTF-8', async (_, path, globs) => {
+    const folder = named(path, 'd/a.txt', 'd/bonn/a.txt', 'd/b\ufffd/a.txt');
+    const name = Buffer.concat([Buffer.from(folder), Buffer.from('/d/münchen', 'latin1')]);
+    renameSync(`${folder}/d/old`, name);
+    for (const glob of globs) {
+      await expectRefusal(text(`${folder}/${glob}`), 'UNREADABLE_FILE', /m.nchen".*UTF-8.*Rename/);
+    }
+    expect(await rowsOf(text(`${folder}/d/*.txt`))).toEqual(['d/a.txt']);
+    expect(await rowsOf(text(`${folder}/d/b*/*`))).toEqual(['d/bonn/a.txt', 'd/b\ufffd/a.txt']);
   });
 
   it('finds keys that have a doubled slash', async () => {
