@@ -22,13 +22,14 @@ function plainSplitter(rules: LineRules): Splitter {
 
 /**
  * A space after a comma or semicolon is no part of the next field. A delimiter that has the space
- * may lack it before a quote.
+ * may lack it before a quote, or beside an empty field.
  */
 function spacedSplitter(rules: LineRules): Splitter {
   const split = plainSplitter(rules);
   const { delimiter = ',' } = rules;
-  const space = delimiter.endsWith(' ') ? '(?: |(?="))' : ' ?';
-  const fieldStart = new RegExp(`(${delimiter[0]}${space}|^)((?:"[^"]*")*)`, 'g');
+  const [mark] = delimiter;
+  const space = delimiter.endsWith(' ') ? `(?: |(?=["${mark}]|$)|(?<=${mark}${mark}))` : ' ?';
+  const fieldStart = new RegExp(`(${mark}${space}|^)((?:"[^"]*")*)`, 'g');
   const evenly = (_: string, start: string, quoted: string): string =>
     (start && delimiter) + quoted;
   return (row) => split(row.replace(fieldStart, evenly));

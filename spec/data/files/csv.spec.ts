@@ -153,6 +153,24 @@ describe('csv', () => {
     ]);
   });
 
+  it.each([
+    ['80, Ann,', ['80', 'Ann', '']],
+    ['80,, x', ['80', '', 'x']],
+    ['80,,', ['80', '', '']],
+    ['80,,x', ['80', '', 'x']],
+    ['80,, x, ', ['80', '', 'x']],
+    ['80, Ann, x,', ['80', 'Ann', 'x']],
+    ['80, "a,,b,",', ['80', 'a,,b,', '']],
+  ])('needs no space for the empty field of %j, early or late', async (line, fields) => {
+    for (const mark of ',;') {
+      const marked = (text: string) => text.replaceAll(',', mark);
+      for (const at of [10, 80]) {
+        const content = `id, name, text\n${'1, Bo, y\n'.repeat(at)}${line}\n`;
+        expect(Object.values((await rowsIn(marked(content)))[at])).toEqual(fields.map(marked));
+      }
+    }
+  });
+
   it('asks about a title whose first line has quotes that no field could have', async () => {
     const file = fileOf('"Sales" report\nsecond\na,b\nx,y\nz,w\n');
     await expectRefusal(csv(file), 'AMBIGUOUS_FILE', /skipLines.*: 2 for a title/);
