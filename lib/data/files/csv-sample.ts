@@ -30,7 +30,7 @@ export interface SampleRow {
 export function candidatesOf(head: Head, options: CsvOptions): Candidate[] {
   const { units } = head;
   // A spreadsheet that ends rows with CR still writes LF inside a field.
-  const newline = firstRowEndsInCr(units) ? '\r' : head.newline;
+  const newline = rowsEndInCr(units, options) ? '\r' : head.newline;
   let from = 0;
   for (let line = 0; line < (options.skipLines ?? 0); line++) {
     from = units.indexOf(newline, from) + 1 || units.length;
@@ -73,13 +73,23 @@ export function sampleRows({ units, final }: Head, { lines, from }: Candidate): 
   });
 }
 
-function firstRowEndsInCr(units: string): boolean {
+/** Whether the first line end outside quoted fields is a lone CR, and most of them are. */
+function rowsEndInCr(units: string, { delimiter, quotes = true }: CsvOptions): boolean {
+  const given = delimiter ?? /^sep=(.)/i.exec(units)?.[1];
+  const beforeField = ['\r', '\n', ...(given ? [given] : DELIMITERS)];
+  const ends = { cr: 0, lf: 0 };
   let inQuotes = false;
-  for (const { 0: mark, index } of units.matchAll(/"|\r+\n?|\n/g)) {
-    if (mark === '"') inQuotes = !inQuotes;
-    else if (!inQuotes) return !mark.endsWith('\n') && index + mark.length < units.length;
+  for (const { 0: mark, index } of units.matchAll(/"+|\r+\n?|\n/g)) {
+    if (mark.startsWith('"')) {
+      if (!quotes || mark.length % 2 === 0) continue;
+      inQuotes =
+        !inQuotes && (index === 0 || beforeField.some((end) => units.endsWith(end, index)));
+    } else if (!inQuotes && index + mark.length < units.length) {
+      ends[mark.endsWith('\n') ? 'lf' : 'cr']++;
+      if (ends.cr === 0) return false;
+    }
   }
-  return false;
+  return ends.cr > ends.lf;
 }
 
 /** Other quotes inside a field prove nothing, since TSV files are full of them. */

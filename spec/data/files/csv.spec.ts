@@ -183,6 +183,26 @@ describe('csv', () => {
     ]);
   });
 
+  it.each<[string, string, CsvOptions]>([
+    ['LF', '\n', {}],
+    ['CRLF', '\r\n', {}],
+    ['LF and no quoting', '\n', { delimiter: '\t', quotes: false }],
+  ])('keeps a lone CR in the first row of a file with %s', async (_, end, options) => {
+    const content = `0\thello\rworld${end}1\ttext${end}`;
+    expect(await rowsIn(content, { header: false, ...options })).toEqual([
+      { 0: '0', 1: 'hello\rworld' },
+      { 0: '1', 1: 'text' },
+    ]);
+  });
+
+  it.each([
+    ['\n', 'a\rb\rc'],
+    ['\r', 'a\nb\nc'],
+  ])('finds the line end %j though the header has an inch mark', async (end, text) => {
+    const content = `size ("),text${end}${`5,"${text}"${end}`.repeat(3)}`;
+    expect(await rowsIn(content)).toEqual(Array(3).fill({ 'size (")': '5', text }));
+  });
+
   it('keeps a column called __proto__', async () => {
     expect(Object.entries((await rowsIn('__proto__,b\n1,2\n'))[0])).toEqual([
       ['__proto__', '1'],
