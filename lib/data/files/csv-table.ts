@@ -82,7 +82,7 @@ function scoreOf({ title, rows }: Table): number {
 function titleLength(sample: SampleRow[]): number {
   let widest = 0;
   for (const [i, { fields, apart }] of sample.entries()) {
-    const width = fields.findLastIndex((field) => field.trim() !== '') + 1;
+    const width = filledWidth(fields);
     if (i > 0 && width > Math.max(widest, 1) && (apart || widest === 1)) {
       const rows = sample.slice(i);
       const fits = fitting(rows).length >= 0.9 * rows.length;
@@ -94,9 +94,16 @@ function titleLength(sample: SampleRow[]): number {
   return 0;
 }
 
-/** The rows that are as wide as the first. */
+/** The rows that are as wide as the first, but for empty fields at the end of either. */
 function fitting(rows: SampleRow[]): SampleRow[] {
-  return rows.filter(({ fields }) => fields.length === rows[0].fields.length);
+  const first = rows[0]?.fields ?? [];
+  // A row without any delimiter does not speak for one.
+  const least = Math.min(first.length, Math.max(filledWidth(first), 2));
+  return rows.filter(({ fields }) => fields.length >= least && filledWidth(fields) <= first.length);
+}
+
+function filledWidth(fields: string[]): number {
+  return fields.findLastIndex((field) => field.trim() !== '') + 1;
 }
 
 /** One column of prose or of lists can look like a table below a title. */

@@ -22,6 +22,11 @@ describe('the delimiter of a CSV file', () => {
     ['user id\ttags\n', '0\t{a,"b c"}', {}, { 'user id': '0', tags: '{a,"b c"}' }],
     ['id\ttext\n', '0\tHe said, "no"', {}, { id: '0', text: 'He said, "no"' }],
     ['id,size\n', '0,5" by 3"', {}, { id: '0', size: '5" by 3"' }],
+    ['Tag;Betrag in EUR\n', '1.2.;0,50;', {}, { Tag: '1.2.', 'Betrag in EUR': '0,50' }],
+    ['Tag;Betrag in EUR;\n', '1.2.;0,50', {}, { Tag: '1.2.', 'Betrag in EUR': '0,50' }],
+    ['film id,genres\n', '0,Action|Drama,', {}, { 'film id': '0', genres: 'Action|Drama' }],
+    ['ip,agent\n', '::1,Moz (X11; Linux),', {}, { ip: '::1', agent: 'Moz (X11; Linux)' }],
+    ['Staff list\n\nid;name\n', '0;Lee;', {}, { id: '0', name: 'Lee' }],
     ['Staff list\nid;name\n', '0;Lee,Ann', {}, { id: '0', name: 'Lee,Ann' }],
   ])('is found below %j in rows like %j', async (head, line, options, row) => {
     expect(await rowsIn(head + lines(() => line), options)).toEqual(Array(100).fill(row));
@@ -67,6 +72,13 @@ describe('the delimiter of a CSV file', () => {
       const rows = await rowsIn(content, { header, ...settled });
       expect(rows.map(Object.values)).toEqual(Array(100).fill(fields));
     }
+  });
+
+  it('is asked for though the rows end in it and the header does not', async () => {
+    const content = `Länge, cm;Breite, cm\n${lines(() => '0,5;2,25;')}`;
+    await expectRefusal(csv(fileOf(content)), 'AMBIGUOUS_FILE', /option delimiter/);
+    const row = { 'Länge, cm': '0,5', 'Breite, cm': '2,25' };
+    expect(await rowsIn(content, { delimiter: ';' })).toEqual(Array(100).fill(row));
   });
 });
 
