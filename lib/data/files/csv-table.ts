@@ -27,9 +27,9 @@ export function findTable(head: Head, options: CsvOptions): Table {
       'Look for a quote that is never closed, or set skipLines, maxRowBytes or delimiter.';
     throw ambiguous(location, `${problem} ${advice}`);
   }
-  const [table, ...others] = bestOf(tables, options.names?.length);
+  const [table, ...others] = contendersOf(tables, options);
   const { delimiter, newline } = table.lines;
-  const rival = others.find((other) => other.lines.delimiter[0] !== delimiter[0]);
+  const rival = others.find((other) => isRival(other, table));
   if (rival) {
     const both = `${quote(delimiter)} or by ${quote(rival.lines.delimiter)}`;
     throw ambiguous(location, `could be separated by ${both}. Set the option delimiter.`);
@@ -56,14 +56,42 @@ function tableOf(head: Head, candidate: Candidate, options: CsvOptions): Table {
   return { lines: candidate.lines, title, rows, width: rows[0]?.fields.length ?? 0 };
 }
 
-/** The tables that fit the file equally well, the widest first. `columns` may settle a tie. */
-function bestOf(tables: Table[], columns: number | undefined): Table[] {
+/**
+ * The tables that fit the file best, the widest first, and then those that a few broken rows may
+ * have set back. The number of `names` may choose among them.
+ */
+function contendersOf(tables: Table[], options: CsvOptions): Table[] {
   const split = tables.filter(({ width }) => width > 1);
   if (split.length === 0) return [tables.find(({ lines }) => lines.delimiter === ',') ?? tables[0]];
-  const top = Math.max(...split.map(scoreOf));
-  const best = split.filter((table) => scoreOf(table) === top).sort((a, b) => b.width - a.width);
-  const named = best.filter(({ width }) => width === columns);
-  return named.length > 0 ? named : best;
+  split.sort((a, b) => scoreOf(b) - scoreOf(a) || b.width - a.width);
+  const [top] = split;
+  const best = split.filter((table) => scoreOf(table) === scoreOf(top));
+  const near = tables.filter(
+    (table) =>
+      isRival(table, top) &&
+      table.title.length <= top.title.length &&
+      usualWidth(table, options) > 1,
+  );
+  const contenders = [...best, ...near];
+  const named = contenders.filter(
+    (table) => (usualWidth(table, options) || table.width) === options.names?.length,
+  );
+  return named.length > 0 ? named : contenders;
+}
+
+function isRival(table: Table, other: Table): boolean {
+  return table.lines.delimiter[0] !== other.lines.delimiter[0];
+}
+
+/**
+ * The width of a table that all rows fit but one, or one in ten, and that cuts no quoted field.
+ * Else it is 0, as it is for under three rows. Without a header, the first may be the broken one.
+ */
+function usualWidth({ rows }: Table, { header }: CsvOptions): number {
+  if (rows.some((row) => row.cutsQuotedField)) return 0;
+  const least = Math.max(3, Math.min(rows.length - 1, 0.9 * rows.length));
+  const tried = header === false ? [rows, rows.slice(1)] : [rows];
+  return tried.find((some) => fitting(some).length >= least)?.[0].fields.length ?? 0;
 }
 
 /**

@@ -80,6 +80,44 @@ describe('the delimiter of a CSV file', () => {
     const row = { 'Länge, cm': '0,5', 'Breite, cm': '2,25' };
     expect(await rowsIn(content, { delimiter: ';' })).toEqual(Array(100).fill(row));
   });
+
+  describe.each([
+    ['0,Film,a|b', '7,Film, The,a|b', ','],
+    ['doc\tcat\t0.1,0.2,0.3,0.4', 'doc\t0.1,0.2,0.3,0.4', '\t'],
+    ['0\thello, big, world', '7\t"Hi" she said, ok, go', '\t'],
+    ['0;1,5,7', '1,5,7', ';'],
+  ])('in rows like %j, of which one is %j', (usual, broken, delimiter) => {
+    it.each([
+      [7, 100],
+      [0, 100],
+      [2, 4],
+    ])('is asked for if that is row %i of %i', async (at, count) => {
+      const file = fileOf(lines((i) => (i === at ? broken : usual), count));
+      await expectRefusal(csv(file, NO_HEADER), 'AMBIGUOUS_FILE', /option delimiter/);
+      const fields = usual.split(delimiter);
+      const names = fields.map((_, i) => `c${i}`);
+      const { rows } = await read(csv(file, { header: false, names, onError: 'skip' }));
+      expect(rows.map(Object.values)).toEqual(Array(count - 1).fill(fields));
+    });
+  });
+
+  it.each(['', 'Sizes\n'])(
+    'is asked for below %j and a header if a row is broken',
+    async (title) => {
+      const rows = lines((i) => (i === 7 ? '0,5;2,25;1' : '0,5;2,25'));
+      const file = fileOf(`${title}Länge, cm;Breite, cm\n${rows}`);
+      await expectRefusal(csv(file), 'AMBIGUOUS_FILE', /option delimiter/);
+    },
+  );
+
+  it('is found if another fits only four rows in five', async () => {
+    const genres = (i: number) => (i % 5 === 4 ? 'a' : 'a|b');
+    const rows = await rowsIn(
+      lines((i) => `${i},${genres(i)}`),
+      NO_HEADER,
+    );
+    expect(rows).toEqual(range(100).map((i) => ({ 0: `${i}`, 1: genres(i) })));
+  });
 });
 
 describe('a file that follows RFC 4180', () => {
