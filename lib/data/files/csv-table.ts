@@ -57,10 +57,11 @@ function tableOf(head: Head, candidate: Candidate, options: CsvOptions): Table {
 }
 
 /**
- * The tables that fit the file best, the widest first, and then those that a few broken rows may
- * have set back. The number of `names` may choose among them.
+ * The tables that fit the file best, the widest first, and then those that a title or a few broken
+ * rows may have set back. The number of `names` may choose among them.
  */
-function contendersOf(tables: Table[], options: CsvOptions): Table[] {
+function contendersOf(all: Table[], options: CsvOptions): Table[] {
+  const tables = all.filter((table) => !all.some((other) => missesHeaderOf(table, other)));
   const split = tables.filter(({ width }) => width > 1);
   if (split.length === 0) return [tables.find(({ lines }) => lines.delimiter === ',') ?? tables[0]];
   split.sort((a, b) => scoreOf(b) - scoreOf(a) || b.width - a.width);
@@ -69,7 +70,7 @@ function contendersOf(tables: Table[], options: CsvOptions): Table[] {
   const near = tables.filter(
     (table) =>
       isRival(table, top) &&
-      table.title.length <= top.title.length &&
+      (table.title.length <= top.title.length || mayBeTitleOf(top, table)) &&
       usualWidth(table, options) > 1,
   );
   const contenders = [...best, ...near];
@@ -81,6 +82,30 @@ function contendersOf(tables: Table[], options: CsvOptions): Table[] {
 
 function isRival(table: Table, other: Table): boolean {
   return table.lines.delimiter[0] !== other.lines.delimiter[0];
+}
+
+/** Whether `table` takes the title of `other` for its header, and cannot split the real one. */
+function missesHeaderOf(table: Table, other: Table): boolean {
+  if (table.width < 2 || table.title.length > 0 || !hasShortTitle(other)) return false;
+  return table.rows.some(
+    ({ start, fields }) => start === other.rows[0].start && fields.length === 1,
+  );
+}
+
+/** What lies above some notes at the end of a file is no title. */
+function hasShortTitle({ title, rows }: Table): boolean {
+  return title.length > 0 && title.length < rows.length;
+}
+
+/**
+ * Whether the header of `table` may be the title of `other`. A title has a space after its comma.
+ * So have some headers, but they seldom stand apart, hold a number or lie above a wider table.
+ */
+function mayBeTitleOf({ rows, lines, width }: Table, other: Table): boolean {
+  const { fields } = rows[0];
+  const isProse = fields.slice(1).some((field) => (lines.delimiter + field).startsWith(', '));
+  if (!isProse || !hasShortTitle(other)) return false;
+  return other.rows[0].apart || fields.some(isNumber) || other.width > width;
 }
 
 /**

@@ -27,6 +27,13 @@ describe('the delimiter of a CSV file', () => {
     ['film id,genres\n', '0,Action|Drama,', {}, { 'film id': '0', genres: 'Action|Drama' }],
     ['ip,agent\n', '::1,Moz (X11; Linux),', {}, { ip: '::1', agent: 'Moz (X11; Linux)' }],
     ['Staff list\n\nid;name\n', '0;Lee;', {}, { id: '0', name: 'Lee' }],
+    ['Umsätze, März\n\nTag;Betrag\n', '1.2.;0,50', {}, { Tag: '1.2.', Betrag: '0,50' }],
+    ['Umsätze, März\nTag;Betrag\n', '1.2.;0,50', {}, { Tag: '1.2.', Betrag: '0,50' }],
+    ['Staff, March\n\nid\tname\n', '0\tLee, Ann', {}, { id: '0', name: 'Lee, Ann' }],
+    ['film id,genres\n\n', '0,Action|Drama,', {}, { 'film id': '0', genres: 'Action|Drama' }],
+    ['name;city\n\n', 'Lee, Ann;Bonn', {}, { name: 'Lee, Ann', city: 'Bonn' }],
+    ['id, genres\n', '0, Action|Drama', {}, { id: '0', genres: 'Action|Drama' }],
+    ['id,"tags, all"\n\n', '0,a|b', {}, { id: '0', 'tags, all': 'a|b' }],
     ['Staff list\nid;name\n', '0;Lee,Ann', {}, { id: '0', name: 'Lee,Ann' }],
   ])('is found below %j in rows like %j', async (head, line, options, row) => {
     expect(await rowsIn(head + lines(() => line), options)).toEqual(Array(100).fill(row));
@@ -117,6 +124,34 @@ describe('the delimiter of a CSV file', () => {
       NO_HEADER,
     );
     expect(rows).toEqual(range(100).map((i) => ({ 0: `${i}`, 1: genres(i) })));
+  });
+
+  it.each([
+    [';', '\n'],
+    ['\t', '\n'],
+    [';', ''],
+  ])(
+    'is asked for if a comma fits a title and a table split at %j, %j apart',
+    async (mark, gap) => {
+      const content = `Sales, 2024\n${gap}id${mark}price, EUR\n${lines(() => `0${mark}2,5`)}`;
+      await expectRefusal(csv(fileOf(content)), 'AMBIGUOUS_FILE', /option delimiter/);
+      const row = { id: '0', 'price, EUR': '2,5' };
+      expect(await rowsIn(content, { delimiter: mark })).toEqual(Array(100).fill(row));
+    },
+  );
+
+  it.each(['\nid;price, EUR\n0;2,5\n1;3,5\n', 'id;price, EUR;n\n0;2,5;1\n1;3,5;1\n'])(
+    'is asked for if a comma fits a title of words and %j',
+    async (table) => {
+      const file = fileOf(`Sales, March\n${table}`);
+      await expectRefusal(csv(file), 'AMBIGUOUS_FILE', /option delimiter/);
+    },
+  );
+
+  it('is not taken from notes below the table', async () => {
+    const content = `id,name\n${lines(() => '0,Ann', 20)}\nSource: a; b\nNote: c; d\n`;
+    const { rows } = await read(csv(fileOf(content), { onError: 'skip' }));
+    expect(rows).toEqual(Array(20).fill({ id: '0', name: 'Ann' }));
   });
 });
 
