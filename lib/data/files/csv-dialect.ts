@@ -1,6 +1,6 @@
 import { quote } from '../../errors.js';
 import { blankRow } from './columns.js';
-import { fieldSplitter } from './csv-fields.js';
+import { fieldSplitter, filledWidth } from './csv-fields.js';
 import type { SampleRow } from './csv-sample.js';
 import { findTable, isNumber, SKIP_LINES, type Table } from './csv-table.js';
 import type { CsvOptions } from './csv.js';
@@ -29,7 +29,7 @@ export function csvDialect<Row>(head: Head, options: CsvOptions): Dialect<Row> {
   const parse = (text: string): Row => {
     const fields = split(text);
     if (!fields) throw new Error(`${BAD_QUOTES}${extentOf(text, lines.newline)}`);
-    if (fields.length !== names.length && !hasEmptyExtras(fields, names.length)) {
+    if (!fillsColumns(fields, names.length)) {
       const counts = `has ${fields.length} fields where the table has ${names.length} columns`;
       throw new Error(`${counts}, split at ${quote(lines.delimiter)}: ${quote(text)}.`);
     }
@@ -54,11 +54,8 @@ function columnNames(head: Head, table: Table, options: CsvOptions): readonly st
   }
   if (options.names) return options.names;
 
-  const names = fields.map((name) => name.trim());
-  while (names.at(-1) === '') names.pop();
-  const fitsHeader = ({ fields: found }: { fields: string[] }): boolean =>
-    found.length <= names.length || hasEmptyExtras(found, names.length);
-  const wider = rows.filter((row) => !fitsHeader(row)).length;
+  const names = fields.slice(0, filledWidth(fields)).map((name) => name.trim());
+  const wider = rows.filter((row) => filledWidth(row.fields) > names.length).length;
   if (options.skipLines === undefined && wider > 1 && wider > 0.6 * rows.length) {
     const problem = `starts with ${quote(header)}, which names fewer fields than the rows below have.`;
     refuse(`${problem} ${SKIP_LINES}, or names to the names of all columns.`);
@@ -91,9 +88,9 @@ function isSpaced({ units }: Head, { lines, rows, width }: Table, options: CsvOp
   return rows.filter(hasSpaces).length >= 0.9 * rows.length;
 }
 
-/** Spreadsheets pad rows with delimiters. */
-function hasEmptyExtras(fields: string[], width: number): boolean {
-  return fields.length > width && fields.slice(width).every((field) => field.trim() === '');
+/** Whether there is a field for each column, and nothing but padding after them. */
+function fillsColumns(fields: string[], width: number): boolean {
+  return fields.length === width || (fields.length > width && filledWidth(fields) <= width);
 }
 
 /** An open quote takes the lines below with it, and whoever skips the row should know. */

@@ -8,6 +8,11 @@ export function fieldSplitter(rules: LineRules): Splitter {
   return rules.spaced ? spacedSplitter(rules) : plainSplitter(rules);
 }
 
+/** The number of fields up to the last that is not blank. Spreadsheets pad rows with delimiters. */
+export function filledWidth(fields: string[]): number {
+  return fields.findLastIndex((field) => field.trim() !== '') + 1;
+}
+
 function plainSplitter(rules: LineRules): Splitter {
   const { delimiter = ',', newline, quoted } = rules;
   const parser = new Papa.Parser({ delimiter, newline: newline as '\n' | '\r' });

@@ -1,4 +1,5 @@
 import { quote, quoteWhole, warn } from '../../errors.js';
+import { filledWidth } from './csv-fields.js';
 import { candidatesOf, sampleRows, type Candidate, type SampleRow } from './csv-sample.js';
 import type { CsvOptions } from './csv.js';
 import { ambiguous } from './file.js';
@@ -153,10 +154,6 @@ function fitting(rows: SampleRow[]): SampleRow[] {
   // A row without any delimiter does not speak for one.
   const least = Math.min(first.length, Math.max(filledWidth(first), 2));
   return rows.filter(({ fields }) => fields.length >= least && filledWidth(fields) <= first.length);
-}
-
-function filledWidth(fields: string[]): number {
-  return fields.findLastIndex((field) => field.trim() !== '') + 1;
 }
 
 /** One column of prose or of lists can look like a table below a title. */
