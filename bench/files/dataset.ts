@@ -1,7 +1,7 @@
 import { defineDataset } from '../../lib/data/dataset.js';
-import { csv } from '../../lib/data/files/csv.js';
-import { jsonl } from '../../lib/data/files/jsonl.js';
-import { parquet } from '../../lib/data/files/parquet.js';
+import { csv } from '../../lib/data/files/formats/csv/csv.js';
+import { jsonl } from '../../lib/data/files/formats/json/jsonl.js';
+import { parquet } from '../../lib/data/files/formats/parquet/parquet.js';
 import { DataLoader } from '../../lib/loader/index.js';
 import type { Row, Sample } from './samples.js';
 

@@ -1,8 +1,8 @@
 export { defineDataset, type Dataset, type DatasetContext } from './dataset.js';
-export { csv, type CsvOptions } from './files/csv.js';
-export { jsonl, type JsonlOptions } from './files/jsonl.js';
-export { parquet, type ParquetOptions } from './files/parquet.js';
-export { text, type TextOptions } from './files/text.js';
+export { csv, type CsvOptions } from './files/formats/csv/csv.js';
+export { jsonl, type JsonlOptions } from './files/formats/json/jsonl.js';
+export { parquet, type ParquetOptions } from './files/formats/parquet/parquet.js';
+export { text, type TextOptions } from './files/formats/text.js';
 export type { Indexed } from './indexed.js';
 export type { Pipeline } from './pipeline.js';
 export type { Random } from './random.js';

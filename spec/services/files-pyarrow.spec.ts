@@ -1,8 +1,8 @@
 import { execFileSync } from 'node:child_process';
 import { fileURLToPath } from 'node:url';
 import { beforeAll, describe, expect, it } from 'vitest';
-import { csv } from '../../lib/data/files/csv.js';
-import { parquet } from '../../lib/data/files/parquet.js';
+import { csv } from '../../lib/data/files/formats/csv/csv.js';
+import { parquet } from '../../lib/data/files/formats/parquet/parquet.js';
 import {
   expectRefusal,
   expectSameRows,

@@ -2,10 +2,10 @@ import { gzipSync } from 'node:zlib';
 import { PutObjectCommand } from '@aws-sdk/client-s3';
 import { parquetWriteBuffer } from 'hyparquet-writer';
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
-import { csv } from '../../lib/data/files/csv.js';
-import { jsonl } from '../../lib/data/files/jsonl.js';
-import { parquet } from '../../lib/data/files/parquet.js';
-import { text } from '../../lib/data/files/text.js';
+import { csv } from '../../lib/data/files/formats/csv/csv.js';
+import { jsonl } from '../../lib/data/files/formats/json/jsonl.js';
+import { parquet } from '../../lib/data/files/formats/parquet/parquet.js';
+import { text } from '../../lib/data/files/formats/text.js';
 import { PLAN } from '../../lib/data/plan.js';
 import {
   expectRefusal,

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
-import { csv, type CsvOptions } from '../../../lib/data/files/csv.js';
+import { csv, type CsvOptions } from '../../../lib/data/files/formats/csv/csv.js';
 import { range } from '../read.js';
 import { expectRefusal, fileOf, read, rowsOf } from './reading.js';
 

@@ -1,5 +1,5 @@
 import { afterEach, beforeEach, describe, expect, it, vi } from 'vitest';
-import { csv, type CsvOptions } from '../../../lib/data/files/csv.js';
+import { csv, type CsvOptions } from '../../../lib/data/files/formats/csv/csv.js';
 import { expectRefusal, expectSameRows, fileOf, read, rowsOf } from './reading.js';
 
 const CLEAN = 'id,name\n007,"Zoë, ""Z""\nA"\n2,Bob\n';

@@ -2,8 +2,8 @@ import { appendFileSync, cpSync, readFileSync, symlinkSync, writeFileSync } from
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { describe, expect, it } from 'vitest';
-import { csv } from '../../../lib/data/files/csv.js';
-import { text } from '../../../lib/data/files/text.js';
+import { csv } from '../../../lib/data/files/formats/csv/csv.js';
+import { text } from '../../../lib/data/files/formats/text.js';
 import { PLAN } from '../../../lib/data/plan.js';
 import { expectRefusal, fileOf, fingerprint, folderOf, read, rowsOf } from './reading.js';
 

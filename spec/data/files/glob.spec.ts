@@ -1,8 +1,8 @@
 import { renameSync, symlinkSync } from 'node:fs';
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
-import { matchGlob } from '../../../lib/data/files/glob.js';
-import { KeyTree } from '../../../lib/data/files/key-tree.js';
-import { text } from '../../../lib/data/files/text.js';
+import { matchGlob } from '../../../lib/data/files/locate/glob.js';
+import { KeyTree } from '../../../lib/data/files/locate/key-tree.js';
+import { text } from '../../../lib/data/files/formats/text.js';
 import { range } from '../read.js';
 import { expectRefusal, folderOf, rowsOf } from './reading.js';
 

@@ -1,7 +1,7 @@
 import { gzipSync } from 'node:zlib';
 import { describe, expect, it } from 'vitest';
-import { jsonl } from '../../../lib/data/files/jsonl.js';
-import { text } from '../../../lib/data/files/text.js';
+import { jsonl } from '../../../lib/data/files/formats/json/jsonl.js';
+import { text } from '../../../lib/data/files/formats/text.js';
 import { END, PLAN } from '../../../lib/data/plan.js';
 import { expectRefusal, fileOf, read, rowsOf } from './reading.js';
 

@@ -1,7 +1,7 @@
 import { parquetMetadata } from 'hyparquet';
 import { parquetWriteBuffer } from 'hyparquet-writer';
 import { describe, expect, it } from 'vitest';
-import { parquet } from '../../../lib/data/files/parquet.js';
+import { parquet } from '../../../lib/data/files/formats/parquet/parquet.js';
 import { expectRefusal, fileOf, read, rowsOf } from './reading.js';
 
 const ids = Array.from({ length: 30 }, (_, i) => 2n ** 60n + BigInt(i));

@@ -1,0 +1,56 @@
+import { DogearError } from '../../../../errors.js';
+import { A_BOOLEAN, checkOptions, integer, type Rule } from '../../../../options.js';
+import type { Pipeline } from '../../../pipeline.js';
+import { COLUMN_NAMES } from '../columns.js';
+import { toPatterns, type Files } from '../../locate/find.js';
+import { TEXT_FILE_RULES, type Format, type TextFileOptions } from '../format.js';
+import { textSource } from '../../read/text-source.js';
+
+export interface CsvOptions extends TextFileOptions {
+  /** What separates fields. By default, each file shows which of `,` `;` tab and `|` it uses. */
+  delimiter?: string;
+  /** `false` takes `"` for a character like any other, as many TSV files do. Default: `true`. */
+  quotes?: boolean;
+  /** How many lines lie above the table. By default, a title is recognised and left out. */
+  skipLines?: number;
+  /** Whether the table's first row names its columns. Default: `true`, unless it is all numbers. */
+  header?: boolean;
+  /** The names of all columns. It needs `header`. Default: the header's, else `0`, `1`, … */
+  names?: readonly string[];
+  /** Whether a row of nothing but delimiters is given, as empty strings. Default: `false`. */
+  keepEmpty?: boolean;
+}
+
+const A_DELIMITER: Rule = [
+  'ASCII characters other than quotes and line ends',
+  (value) => typeof value === 'string' && /^[^"\r\n\u0080-\uffff]+$/.test(value),
+];
+
+/** The rows of CSV or TSV files, as objects whose values are all strings. */
+export function csv<Row = Record<string, string>>(
+  files: Files,
+  options: CsvOptions = {},
+): Pipeline<Row> {
+  checkOptions('csv', options, {
+    ...TEXT_FILE_RULES,
+    delimiter: A_DELIMITER,
+    quotes: A_BOOLEAN,
+    skipLines: integer(0),
+    header: A_BOOLEAN,
+    names: COLUMN_NAMES,
+    keepEmpty: A_BOOLEAN,
+  });
+  const { delimiter, quotes, skipLines, header, names, keepEmpty } = structuredClone(options);
+  if (names && header === undefined) {
+    const advice = 'Set header to true to replace the first row, or to false if that row is data.';
+    throw new DogearError('INVALID_ARGUMENT', `csv was given names without header. ${advice}`);
+  }
+  const table = { delimiter, quotes, skipLines, header, names, keepEmpty };
+  const given = Object.entries(table).filter(([, value]) => value !== undefined);
+  const format: Format<Row> = {
+    fingerprint: { source: 'csv', ...Object.fromEntries(given) },
+    countRows: async (head) => (await import('./sample.js')).countRows(head, table),
+    dialectOf: async (head) => (await import('./dialect.js')).csvDialect<Row>(head, table),
+  };
+  return textSource(toPatterns('csv', files), format, options);
+}

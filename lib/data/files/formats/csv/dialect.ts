@@ -1,0 +1,100 @@
+import { quote } from '../../../../errors.js';
+import { blankRow } from '../columns.js';
+import { fieldSplitter, filledWidth } from './fields.js';
+import type { SampleRow } from './sample.js';
+import { findTable, isNumber, SKIP_LINES, type Table } from './table.js';
+import type { CsvOptions } from './csv.js';
+import { ambiguous } from '../../file.js';
+import type { Dialect, Head } from '../format.js';
+import { countLines } from '../../read/frame.js';
+
+const BAD_QUOTES =
+  'has a quoted field that does not end at a delimiter. Double each quote inside a field, ' +
+  'or set the option quotes to false if this file never quotes.';
+
+export function csvDialect<Row>(head: Head, options: CsvOptions): Dialect<Row> {
+  const table = findTable(head, options);
+  const { rows } = table;
+  const spaced = options.delimiter === undefined && isSpaced(head, table, options);
+  const lines = { ...table.lines, spaced, keepEmpty: options.keepEmpty };
+  const { units } = head;
+  const names = rows.length > 0 ? columnNames(head, { ...table, lines }, options) : [];
+  let start = rows[0]?.start ?? units.length;
+  if (rows.length > 0 && options.header !== false) {
+    start = units.indexOf(lines.newline, rows[0].end) + 1 || units.length;
+  }
+
+  const split = fieldSplitter(lines);
+  const blank = blankRow(names);
+  const parse = (text: string): Row => {
+    const fields = split(text);
+    if (!fields) throw new Error(`${BAD_QUOTES}${extentOf(text, lines.newline)}`);
+    if (!fillsColumns(fields, names.length)) {
+      const counts = `has ${fields.length} fields where the table has ${names.length} columns`;
+      throw new Error(`${counts}, split at ${quote(lines.delimiter)}: ${quote(text)}.`);
+    }
+    const row = { ...blank };
+    for (let i = 0; i < names.length; i++) row[names[i]] = fields[i];
+    return row as Row;
+  };
+  return { start, lines, parse };
+}
+
+function columnNames(head: Head, table: Table, options: CsvOptions): readonly string[] {
+  const { lines, rows } = table;
+  const refuse = (problem: string): never => {
+    throw ambiguous(head.location, problem);
+  };
+  if (options.header === false) return options.names ?? rows[0].fields.map((_, i) => String(i));
+
+  const header = head.decode(rows[0].start, rows[0].end);
+  const fields = fieldSplitter(lines)(header) ?? refuse(`has a header that ${BAD_QUOTES}`);
+  if (options.header === undefined && fields.every(isNumber)) {
+    refuse(`starts with numbers, ${quote(header)}. Set the option header to true or false.`);
+  }
+  if (options.names) return options.names;
+
+  const names = fields.slice(0, filledWidth(fields)).map((name) => name.trim());
+  const wider = rows.filter((row) => filledWidth(row.fields) > names.length).length;
+  if (options.skipLines === undefined && wider > 1 && wider > 0.6 * rows.length) {
+    const problem = `starts with ${quote(header)}, which names fewer fields than the rows below have.`;
+    refuse(`${problem} ${SKIP_LINES}, or names to the names of all columns.`);
+  }
+  const seen = new Set<string>();
+  for (const name of names) {
+    if (seen.has(name)) {
+      const advice = `Set header to true, and names to the names of all ${names.length} columns.`;
+      refuse(`has a duplicate column ${quote(name)} in its header. ${advice}`);
+    }
+    seen.add(name);
+  }
+  return names;
+}
+
+/**
+ * Whether the header has a space after each delimiter, except perhaps before a quote. One row of
+ * data is too little to tell.
+ */
+function isSpaced({ units }: Head, { lines, rows, width }: Table, options: CsvOptions): boolean {
+  if (!/^[,;] ?$/.test(lines.delimiter) || !lines.quoted || width < 2) return false;
+  if (lines.delimiter.endsWith(' ')) return true;
+  const hasSpaces = ({ start, end }: SampleRow): boolean => {
+    const outsideQuotes = units.slice(start, end).replace(/"[^"]*"/g, '"');
+    const [, ...fields] = outsideQuotes.split(lines.delimiter);
+    const unquoted = fields.filter((field) => !field.startsWith('"'));
+    return unquoted.length > 0 && unquoted.every((field) => field.startsWith(' '));
+  };
+  if (options.header !== false) return hasSpaces(rows[0]);
+  return rows.filter(hasSpaces).length >= 0.9 * rows.length;
+}
+
+/** Whether there is a field for each column, and nothing but padding after them. */
+function fillsColumns(fields: string[], width: number): boolean {
+  return fields.length === width || (fields.length > width && filledWidth(fields) <= width);
+}
+
+/** An open quote takes the lines below with it, and whoever skips the row should know. */
+function extentOf(text: string, newline: string): string {
+  const lines = countLines(text.trimEnd(), newline) + 1;
+  return lines > 1 ? ` The row runs over ${lines} lines.` : '';
+}

@@ -1,0 +1,117 @@
+import type { DogearError } from '../../../errors.js';
+import { END, type Awaitable, type Cursor, type Pass } from '../../plan.js';
+import { draw, fold, type Key } from '../../random.js';
+
+/** Where a window starts: a piece of the partition's share, and what its reader needs to seek. */
+export interface Mark {
+  piece: number;
+  offset?: number;
+}
+
+/** Rows that are in memory together. A mark always gives the same window. */
+export interface Window<Row, At extends Mark> {
+  length: number;
+  /** Makes a row that nothing else holds, or throws a `BrokenRow`. */
+  row(index: number): Row;
+  next: At;
+  /** About where it starts and ends, in fractions of the partition's share. */
+  span: [number, number];
+}
+
+export interface WindowReader<Row, At extends Mark> {
+  /** Nothing after the last piece. Each mark but the first is the `next` of the last window. */
+  read(mark: At): Promise<Window<Row, At> | undefined>;
+  close(): Awaitable<void>;
+}
+
+/** A row that cannot be given. */
+export abstract class BrokenRow {
+  abstract readonly skippable: boolean;
+  /** What is known of it at once. */
+  abstract readonly error: DogearError;
+  /** Ends the reading, with an error that may take time to say more. */
+  abstract raise(): Promise<never>;
+}
+
+/** Goes through a partition's windows. Its state is a window's mark, and how far it is in there. */
+export class WindowCursor<Row, At extends Mark> implements Cursor<Row> {
+  #mark: At;
+  #given: number;
+  #window?: Window<Row, At>;
+  #order?: Uint32Array;
+
+  constructor(
+    private readonly reader: WindowReader<Row, At>,
+    private readonly pass: Pass,
+    state: unknown,
+    private readonly skipsBroken = false,
+  ) {
+    const { given, ...mark } = (state ?? { piece: 0, given: 0 }) as At & { given: number };
+    this.#mark = mark as unknown as At;
+    this.#given = given;
+    pass.watch?.(() => this.#gauge());
+  }
+
+  next(): Awaitable<Row | typeof END> {
+    const row = this.#take();
+    return row === END ? this.#readOn() : row;
+  }
+
+  state(): unknown {
+    return { ...this.#mark, given: this.#given };
+  }
+
+  close(): Awaitable<void> {
+    this.#window = undefined;
+    return this.reader.close();
+  }
+
+  #gauge(): number | undefined {
+    if (!this.#window?.length) return undefined;
+    const { length, span } = this.#window;
+    return span[0] + ((span[1] - span[0]) * this.#given) / length;
+  }
+
+  /** The next row of the window in hand, if it has one. */
+  #take(): Awaitable<Row | typeof END> {
+    const window = this.#window;
+    while (window && this.#given < window.length) {
+      const position = this.#given++;
+      try {
+        return window.row(this.#order ? this.#order[position] : position);
+      } catch (fault) {
+        if (!(fault instanceof BrokenRow)) throw fault;
+        if (!this.skipsBroken || !fault.skippable) return fault.raise();
+        this.pass.skip(fault.error);
+      }
+    }
+    return END;
+  }
+
+  async #readOn(): Promise<Row | typeof END> {
+    for (;;) {
+      if (this.#window) [this.#mark, this.#given] = [this.#window.next, 0];
+      // Let go first, so that two row groups are never in memory together.
+      this.#window = undefined;
+      this.#window = await this.reader.read(this.#mark);
+      if (!this.#window) return END;
+      if (this.pass.shuffle) {
+        const { piece, offset = 0 } = this.#mark;
+        const key = [1, this.pass.partition, piece, offset].reduce(fold, this.pass.key);
+        this.#order = shuffled(this.#window.length, key);
+      }
+      const row = this.#take();
+      if (row !== END) return row;
+    }
+  }
+}
+
+function shuffled(length: number, key: Key): Uint32Array {
+  const order = new Uint32Array(length);
+  for (let i = 0; i < length; i++) {
+    const other = Math.floor(draw(key, i) * (i + 1));
+    order[i] = order[other];
+    order[other] = i;
+  }
+  return order;
+}

@@ -1,0 +1,60 @@
+import { DogearError, quoteWhole, type ErrorCode } from '../../../errors.js';
+import { ByteReader } from './bytes.js';
+import { BrokenRow } from './cursor.js';
+import { countLines } from './frame.js';
+import type { Place, TextFile } from './text-file.js';
+
+const STEP_BYTES = 2 ** 20;
+/** An error far into a huge or distant file gives its byte alone, rather than come late. */
+const COUNTING_MILLIS = 5000;
+
+/** What is wrong with a row of a text file, and where it lies. */
+export class RowFault extends BrokenRow {
+  constructor(
+    private readonly text: TextFile<unknown>,
+    private readonly code: ErrorCode,
+    private readonly place: Place,
+    /** In words that follow "the row". */
+    private readonly problem: string,
+  ) {
+    super();
+  }
+
+  get skippable(): boolean {
+    return this.code !== 'ROW_TOO_LARGE';
+  }
+
+  get error(): DogearError {
+    return this.#errorAt(this.place.line);
+  }
+
+  async raise(): Promise<never> {
+    // A failure to count must not hide the fault itself.
+    throw this.#errorAt(this.place.line ?? (await this.#findLine().catch(() => undefined)));
+  }
+
+  #errorAt(line: number | undefined): DogearError {
+    const { offset } = this.place;
+    const where = line ? `line ${line} (byte ${offset})` : `byte ${offset}`;
+    const row = `The row at ${where} of ${quoteWhole(this.text.file.location)}`;
+    return new DogearError(this.code, `${row} ${this.problem}`);
+  }
+
+  async #findLine(): Promise<number | undefined> {
+    const { file, encoding, dialect } = this.text;
+    const end = this.place.offset;
+    const deadline = performance.now() + COUNTING_MILLIS;
+    const reader = new ByteReader(file, 0, end);
+    try {
+      let line = 1;
+      for (let offset = 0; offset < end; offset += STEP_BYTES) {
+        if (performance.now() > deadline) return undefined;
+        const bytes = await reader.peek(offset, Math.min(STEP_BYTES, end - offset));
+        line += countLines(encoding.units(bytes), dialect.lines.newline);
+      }
+      return line;
+    } finally {
+      await reader.close();
+    }
+  }
+}
