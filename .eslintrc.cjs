@@ -2,10 +2,11 @@
 const LAYERS = {
   state: [],
   storage: [],
+  ranks: ['state', 'storage'],
   data: ['state', 'storage'],
   loader: ['state', 'data'],
-  checkpoint: ['state', 'storage'],
-  jobs: ['state', 'storage', 'data', 'loader', 'checkpoint'],
+  checkpoint: ['state', 'storage', 'ranks'],
+  jobs: ['state', 'storage', 'data', 'loader', 'ranks', 'checkpoint'],
   tfjs: ['state', 'loader'],
   cluster: [],
   testing: ['state', 'data', 'loader'],
