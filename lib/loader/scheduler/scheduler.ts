@@ -1,14 +1,14 @@
-import { shareOf } from '../data/indexed.js';
-import { END } from '../data/plan.js';
-import { DogearError } from '../errors.js';
+import { shareOf } from '../../data/indexed.js';
+import { END } from '../../data/plan.js';
+import { DogearError } from '../../errors.js';
 import { Batcher } from './batcher.js';
-import { asStored, Fingerprints } from './fingerprints.js';
-import { hostedBy, VERSION, type LoaderState, type Quota } from './loader-state.js';
-import { Partition } from './partition.js';
-import type { Settings } from './settings.js';
+import { asStored, Fingerprints } from '../fingerprints.js';
+import { hostedBy, VERSION, type LoaderState, type Quota } from '../loader-state.js';
+import { Partition } from '../position/partition.js';
+import type { Settings } from '../settings.js';
 import { Supply } from './supply.js';
-import type { Warnings } from './warnings.js';
-import type { Pool } from './workers/pool.js';
+import type { Warnings } from '../warnings.js';
+import type { Pool } from '../workers/pool.js';
 
 /** Leads a rank's partitions through batches and epochs, from one loaded state on. */
 export class Scheduler {

@@ -1,5 +1,5 @@
-import type { Delta } from '../state/delta.js';
-import type { Chunk, Request, Skip } from './messages.js';
+import type { Delta } from '../../state/delta.js';
+import type { Chunk, Request, Skip } from '../messages.js';
 
 interface Queued {
   rows: unknown[];

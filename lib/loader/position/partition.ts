@@ -1,7 +1,7 @@
-import { IncrementalWorkerState } from '../state/worker-state.js';
-import type { Feed } from './feed.js';
-import { countBeyondJson, type Position } from './loader-state.js';
-import type { Skip, Start } from './messages.js';
+import { IncrementalWorkerState } from '../../state/worker-state.js';
+import type { Feed } from '../scheduler/feed.js';
+import { countBeyondJson, type Position } from '../loader-state.js';
+import type { Skip, Start } from '../messages.js';
 
 /**
  * Where a partition stands for the consumer. Rows are first drawn for a batch, which can be undone,

@@ -1,4 +1,4 @@
-import type { Partition } from './partition.js';
+import type { Partition } from '../position/partition.js';
 
 /** Mixes partitions into a batch: each row from the one that has given the fewest, lowest first. */
 export class Batcher {

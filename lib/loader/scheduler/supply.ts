@@ -1,13 +1,13 @@
-import { describe, DogearError, quoteWhole } from '../errors.js';
+import { describe, DogearError, quoteWhole } from '../../errors.js';
 import { Feed, type PortionLimits } from './feed.js';
-import type { Fingerprints } from './fingerprints.js';
-import type { LoaderState } from './loader-state.js';
-import type { News, Start } from './messages.js';
-import { isError } from './packed-error.js';
-import type { Partition } from './partition.js';
-import type { Settings } from './settings.js';
-import type { Warnings } from './warnings.js';
-import type { Pool } from './workers/pool.js';
+import type { Fingerprints } from '../fingerprints.js';
+import type { LoaderState } from '../loader-state.js';
+import type { News, Start } from '../messages.js';
+import { isError } from '../packed-error.js';
+import type { Partition } from '../position/partition.js';
+import type { Settings } from '../settings.js';
+import type { Warnings } from '../warnings.js';
+import type { Pool } from '../workers/pool.js';
 
 /** How large a chunk of cheap rows grows, and how large those of all partitions do together. */
 const CHUNK = { rows: 512, bytes: 2 ** 20 };
