@@ -9,3 +9,4 @@ export type { Random } from './random.js';
 export { from } from './sources/from.js';
 export { mix } from './sources/mix.js';
 export { paged, type Page } from './sources/paged.js';
+export { sharded, type ShardedOptions, type ShardedSource } from './sources/sharded.js';

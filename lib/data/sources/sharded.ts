@@ -1,0 +1,176 @@
+import { describe, DogearError, quote } from '../../errors.js';
+import { A_FUNCTION, checkArgument, checkOptions, type Rule } from '../../options.js';
+import { copyBinary } from '../../state/bytes.js';
+import { isObject } from '../../state/kind.js';
+import { A_NAME, digestOf } from '../fingerprint.js';
+import { shareOf } from '../indexed.js';
+import { interleave, INTERLEAVE } from '../interleave.js';
+import { permutation } from '../permutation.js';
+import { Pipeline } from '../pipeline.js';
+import { END, type Awaitable, type Cursor, type Pass } from '../plan.js';
+import { fold } from '../random.js';
+import { copyRow } from '../row.js';
+import { after, AGAIN, stepping, type Step } from '../stages/step.js';
+
+/** What `sharded` reads: a list of shards, and how to read one from a position on. */
+export interface ShardedSource<Row, Shard, Position> {
+  /** Names the source in errors. A state that was taken under another name is refused. */
+  name: string;
+  /** Lists the shards as plain data. A state that was taken on another list is refused. */
+  shards(): Awaitable<readonly Shard[]>;
+  /**
+   * Yields each row with the position of the row after it, which is plain data and not `undefined`.
+   * `position` is one that it has yielded before, or `undefined` at the start of the shard.
+   */
+  read(shard: Shard, position: Position | undefined): ShardRows<Row, Position>;
+}
+
+type ShardRows<Row, Position> =
+  Iterable<readonly [Row, Position]> | AsyncIterable<readonly [Row, Position]>;
+
+export interface ShardedOptions {
+  /** How many shards each partition draws from at once, from 1 to 4,096. Default: 1. */
+  interleave?: number;
+}
+
+const A_SOURCE: Rule = ['an object { name, shards, read }', isObject];
+
+/**
+ * Makes a source of your own from shards that stay as they are. Dogear shares them out over the
+ * partitions, orders them under `shuffle: true`, and resumes inside one.
+ *
+ * @throws `UNSUPPORTED_VALUE` if a shard or position is not plain data, `INVALID_DATASET` if `read`
+ * yields anything but `[row, next]`, and `WRONG_DATA` at a resume if the name or shards differ.
+ * @example
+ * sharded({
+ *   name: 'numbers',
+ *   shards: () => [{ from: 0, to: 500 }, { from: 500, to: 900 }],
+ *   *read({ from, to }, position) {
+ *     for (let n = position ?? from; n < to; n++) yield [n * n, n + 1];
+ *   },
+ * });
+ */
+// eslint-disable-next-line @typescript-eslint/no-explicit-any -- for a position with no annotation
+export function sharded<Row, Shard, Position = any>(
+  source: ShardedSource<Row, Shard, Position>,
+  options: ShardedOptions = {},
+): Pipeline<Row> {
+  checkArgument('sharded', 'its first argument', source, A_SOURCE);
+  checkArgument('sharded', 'name', source.name, A_NAME);
+  checkArgument('sharded', 'shards', source.shards, A_FUNCTION);
+  checkArgument('sharded', 'read', source.read, A_FUNCTION);
+  if ('interleave' in source) {
+    const message =
+      'sharded takes interleave in its second argument: sharded(source, { interleave }).';
+    throw new DogearError('INVALID_ARGUMENT', message);
+  }
+  checkOptions('sharded', options, { interleave: INTERLEAVE });
+  const { name } = source;
+  const { interleave: width = 1 } = options;
+
+  return new Pipeline(async () => {
+    const listed = await source.shards();
+    if (!Array.isArray(listed))
+      refuse(name, `shards() must give an array; found ${describe(listed)}.`);
+    const shards: Shard[] = copyRow(listed, copyBinary, `In sharded(${quote(name)}), shards`);
+    // Each reading gets a copy, so that none can change what the next round reads.
+    const read: typeof source.read = (shard, position) => source.read(copyRow(shard), position);
+    return {
+      fingerprint: {
+        ...{ source: 'sharded', name, shards: shards.length, content: digestOf(shards) },
+        ...(width > 1 && { interleave: width }),
+      },
+      fresh: false,
+      endless: false,
+      open: (pass, state) => openShards({ name, shards, read, width }, pass, state),
+    };
+  });
+}
+
+/** A sharded source whose shards have been listed. They need not be plain data. */
+export interface Shards<Row, Shard, Position> {
+  name: string;
+  shards: readonly Shard[];
+  read: ShardedSource<Row, Shard, Position>['read'];
+  /** The option `interleave`. */
+  width: number;
+}
+
+/**
+ * Deals the shards out to the partitions in turn. If there are too few for that, several partitions
+ * read each one, and its rows are dealt out. Stored loader states rely on both.
+ */
+export function openShards<Row, Shard, Position>(
+  source: Shards<Row, Shard, Position>,
+  pass: Pass,
+  state: unknown,
+): Cursor<Row> {
+  const { length } = source.shards;
+  const { partition, partitions } = pass;
+  const order = pass.shuffle ? permutation(fold(pass.key, 0), length) : (place: number) => place;
+  const isShared = length > 0 && length < partitions;
+  const first = isShared ? partition % length : partition;
+  const seat = isShared
+    ? { own: Math.floor(partition / length), of: shareOf(partitions, first, length) }
+    : { own: 0, of: 1 };
+  const parts = {
+    count: isShared ? 1 : shareOf(length, partition, partitions),
+    open: (nth: number, saved: unknown): Cursor<Row> =>
+      openShard(source, order(first + nth * partitions), seat, saved as ShardState<Position>),
+  };
+  return interleave(parts, source.width, pass, state);
+}
+
+interface ShardState<Position> {
+  /** How many of the shard's rows have been read, for this partition or others. */
+  rows: number;
+  position: Position | null;
+}
+
+/** Gives every `seat.of`-th row of a shard, from row `seat.own` on. */
+function openShard<Row, Shard, Position>(
+  { name, shards, read }: Shards<Row, Shard, Position>,
+  index: number,
+  seat: { own: number; of: number },
+  state: ShardState<Position> | undefined,
+): Cursor<Row> {
+  let { rows, position } = state ?? { rows: 0, position: null };
+  const label = `In sharded(${quote(name)}), next`;
+  const iterator = iterate(
+    name,
+    read(shards[index], rows > 0 ? copyRow(position as Position) : undefined),
+  );
+
+  function take({ done, value }: IteratorResult<readonly [Row, Position]>): Step<Row> {
+    if (done) return END;
+    if (!Array.isArray(value) || value.length !== 2 || value[1] === undefined) {
+      const place = `row ${rows} of shard ${index}`;
+      refuse(name, `read() must yield [row, next]; found ${describeYield(value)} as ${place}.`);
+    }
+    position = copyRow(value[1], copyBinary, label);
+    return rows++ % seat.of === seat.own ? value[0] : AGAIN;
+  }
+  return {
+    next: stepping<Row>(() => after(iterator.next(), take)),
+    state: (): ShardState<Position> => ({ rows, position }),
+    close: () => after(iterator.return?.(), () => {}),
+  };
+}
+
+function iterate<Item>(
+  name: string,
+  items: Iterable<Item> | AsyncIterable<Item>,
+): Iterator<Item> | AsyncIterator<Item> {
+  if (isObject(items) && Symbol.asyncIterator in items) return items[Symbol.asyncIterator]();
+  if (isObject(items) && Symbol.iterator in items) return items[Symbol.iterator]();
+  refuse(name, `read() must be a generator, as in async *read(); it gave ${describe(items)}.`);
+}
+
+function describeYield(value: unknown): string {
+  if (!Array.isArray(value)) return describe(value);
+  return value.length === 2 ? 'undefined for next' : `an array of length ${value.length}`;
+}
+
+function refuse(name: string, problem: string): never {
+  throw new DogearError('INVALID_DATASET', `In sharded(${quote(name)}), ${problem}`);
+}
