@@ -2,7 +2,7 @@
 const LAYERS = {
   state: [],
   storage: [],
-  ranks: ['state', 'storage'],
+  ranks: ['storage', 'checkpoint'],
   data: ['state', 'storage'],
   loader: ['state', 'data'],
   checkpoint: ['state', 'storage', 'ranks'],

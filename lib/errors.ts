@@ -11,6 +11,7 @@ export type ErrorCode =
   | 'UNTRACKED_WRITE'
   | 'UNREADABLE_TENSOR'
   | 'DEVICE_LOST'
+  | 'DELTA_PENDING'
   | 'WRONG_BASE'
   | 'WRONG_WORKER'
   | 'MALFORMED_DELTA'

@@ -2,6 +2,7 @@ import type { DogearError } from '../errors.js';
 import type { Storage } from '../storage/storage.js';
 import { Chain } from './chain.js';
 import { isKept } from './choose.js';
+import { REVOKED } from './commit/generation.js';
 import { readHead, type Head } from './commit/head.js';
 import { claimKey, highest, listFolder, manifestKey } from './commit/keys.js';
 import { findDamage, foreign } from './format/checksum.js';
@@ -53,7 +54,8 @@ async function checkClaims(storage: Storage, { manifest }: Head): Promise<Dogear
   const newest = Math.max(generation, highest(await listFolder(storage, 'writers')));
   const check = async (number: number): Promise<void> => {
     const nonce = await readRecord(storage, claimKey(number));
-    if (number === generation && nonce !== members[0]) throw foreign(claimKey(number));
+    if (number === generation && nonce !== members[0] && nonce !== REVOKED)
+      throw foreign(claimKey(number));
   };
   const numbers = [...new Set([generation, newest])].filter((number) => number > 0);
   const found = await Promise.all(numbers.map((number) => findDamage(check(number))));

@@ -2,9 +2,9 @@
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { listFolder, PATTERNS } from '../../lib/checkpoint/commit/keys.js';
 import { mayExtend, retain } from '../../lib/checkpoint/commit/manifest.js';
-import { poll } from '../../lib/checkpoint/commit/messages.js';
 import { readHead } from '../../lib/checkpoint/commit/head.js';
 import { CheckpointStore } from '../../lib/checkpoint/index.js';
+import { poll } from '../../lib/ranks/poll.js';
 import { times } from '../state/exact.js';
 import { recordedIn } from '../state/recorded.js';
 import { catchWarnings, flipBit, intercept, memory, openRanks, rejection } from './stores.js';

@@ -86,7 +86,7 @@ describe('a store with several ranks', () => {
     const storage = await memory();
     const deaf = intercept(storage, async (method, key, proceed) => {
       const found = await proceed();
-      if (found && key.endsWith('2/outcome')) throw new Error('reset');
+      if (method === 'get' && key.endsWith('2/outcome')) throw new Error('reset');
       return found;
     });
     const stores = await Promise.all(

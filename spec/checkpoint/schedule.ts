@@ -42,7 +42,12 @@ export class Schedule {
   constructor(readonly seed: number) {
     this.world = new World(seed);
     const rate = (most) => this.world.below(3) * (most / 2);
-    this.world.faults = { pause: rate(0.03), kill: rate(0.004), failure: rate(0.01) };
+    this.world.faults = {
+      pause: rate(0.03),
+      kill: rate(0.004),
+      failure: rate(0.01),
+      staleLookup: rate(1),
+    };
   }
 
   async run(): Promise<void> {
@@ -54,7 +59,7 @@ export class Schedule {
       const options = { worldSize, keep: 1 + world.below(3), rankTimeoutMs: 300 };
       const start = attempt && world.below(span);
       for (let rank = 0; rank < worldSize; rank++) {
-        const write = (storage, process) => this.#write(storage, process, { ...options, rank });
+        const write = (storage) => this.#write(storage, { ...options, rank });
         world.spawn(this.#forgiving(write), start + world.below(8));
       }
     }
@@ -68,10 +73,9 @@ export class Schedule {
     await world.run();
   }
 
-  async #write(storage, process, options) {
+  async #write(storage, options) {
     const store = await CheckpointStore.open(storage, options);
-    const entry = process.written.findLast((key) => /^(writers|join)\//.test(key));
-    const generation = Number(entry.split('/')[1]);
+    const generation = store.generation.number;
     const below = random(2 * (1000 * this.seed + generation)); // The same on all its ranks.
     let loaded = await this.#load(store);
     const resumed = loaded?.states[0].id ?? 0;

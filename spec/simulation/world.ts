@@ -12,6 +12,8 @@ export interface Faults {
   kill?: number;
   /** The call rejects. A write may have landed, or may land later. */
   failure?: number;
+  /** A read that finds nothing is remembered, as on NFS, and repeated for a minute. */
+  staleLookup?: number;
 }
 
 export interface Process {
@@ -31,6 +33,7 @@ interface Call {
 }
 
 const TIMERS = ['setTimeout', 'clearTimeout', 'setInterval', 'clearInterval', 'Date'] as const;
+const STALE_MS = 60_000;
 const MOST_TURNS = 200_000;
 
 /**
@@ -44,7 +47,7 @@ export class World {
   /** A seeded whole number below a bound. */
   readonly below: (bound: number) => number;
   /** How many of each fault there were. */
-  readonly counts = { pause: 0, kill: 0, failure: 0, lostReply: 0 };
+  readonly counts = { pause: 0, kill: 0, failure: 0, lostReply: 0, staleLookup: 0 };
   /** What the programs warned of, by code. */
   readonly warnings: string[] = [];
   faults: Faults;
@@ -146,11 +149,23 @@ export class World {
       new Promise<T>((resolve, reject) => {
         if (!process.isKilled) this.#calls.push({ process, isWrite, effect, resolve, reject });
       });
+    /** Until when this process believes each key to be missing. */
+    const missing = new Map<string, number>();
+    const read = (key: string) => {
+      const { staleLookup } = this.faults;
+      if (Date.now() < (missing.get(key) ?? 0)) return undefined;
+      if (!files.has(key) && staleLookup && this.random() < staleLookup) {
+        missing.set(key, Date.now() + STALE_MS);
+        this.counts.staleLookup++;
+      }
+      return files.get(key);
+    };
     const write = (key: string, bytes: Uint8Array, mayReplace: boolean) => {
       const own = new Uint8Array(bytes);
       return call(true, () => {
         if (!mayReplace && files.has(key)) return false;
         files.set(key, own);
+        missing.delete(key);
         process.written.push(key);
         return true;
       });
@@ -158,7 +173,7 @@ export class World {
     const keysAt = (prefix: string) => [...files.keys()].filter((key) => key.startsWith(prefix));
     const storage: Storage = {
       url: 'simulated:',
-      get: (key, range) => call(false, () => files.get(key)?.slice(range?.start, range?.end)),
+      get: (key, range) => call(false, () => read(key)?.slice(range?.start, range?.end)),
       put: async (key, bytes) => void (await write(key, bytes, true)),
       putIfAbsent: (key, bytes) => write(key, bytes, false),
       // A listing takes from its call to its turn, and may miss what came or went meanwhile.

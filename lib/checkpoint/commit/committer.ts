@@ -27,7 +27,7 @@ export interface Save<Part extends Receipt> {
    * Returns whether this rank would like to write a delta. Rank 0 has the say. The nonce is the one
    * that the manifest will give for this checkpoint.
    */
-  begin(folder: string, nonce: string): boolean;
+  begin(folder: string, nonce: string): boolean | Promise<boolean>;
   /** On rank 0 alone. */
   prepare(): Promise<void>;
   /** A delta builds on the save before this one, which rank 0 knows to be confirmed. */

@@ -1,13 +1,12 @@
 import { randomUUID } from 'node:crypto';
 import { DogearError } from '../../errors.js';
-import { findRecord, putRecord } from '../format/record.js';
+import { missingRanks, type Meeting } from '../../ranks/meeting.js';
+import { poll } from '../../ranks/poll.js';
 import type { Committer, Receipt, Save, Settings } from './committer.js';
 import { Generation } from './generation.js';
 import { readHead, type Head } from './head.js';
-import { findAbsent } from './inbox.js';
-import { highest, joinKey, listFolder, messageKey, partsFolder, type SaveId } from './keys.js';
-import { missingRanks, poll, reportFailure, unwrap } from './messages.js';
-import type { Join, Plan, Report } from './messages.js';
+import { highest, listFolder, partsFolder } from './keys.js';
+import { failedSave, meetToJoin, meetToSave, OPENING, type Join, type Plan } from './messages.js';
 
 /** The end of the protocol at a rank above 0. It writes its parts where rank 0 expects them. */
 export class Follower implements Committer {
@@ -22,6 +21,9 @@ export class Follower implements Committer {
   static async open(settings: Settings, signal?: AbortSignal): Promise<[Follower, Head]> {
     const { storage, rank, worldSize, rankTimeoutMs } = settings;
     const join: Join = { nonce: randomUUID(), worldSize };
+    // Posting needs only the generation's number. Its nonce comes with the manifest.
+    const meetingOf = (number: number): Meeting =>
+      meetToJoin(settings, new Generation(storage, number, ''));
     let asked = 0;
     const head = await poll(rankTimeoutMs, signal, async () => {
       const head = await readHead(storage);
@@ -29,12 +31,11 @@ export class Follower implements Committer {
       if (head.manifest.generation >= asked) asked = 0;
       const newest = highest(await listFolder(storage, 'writers'));
       if (newest <= Math.max(asked, head.manifest.generation)) return undefined;
-      await putRecord(storage, joinKey(newest, rank), join);
+      await meetingOf(newest).post(rank, join);
       asked = newest;
     });
     if (!head) {
-      const absent = asked ? await findAbsent(settings, (rank) => joinKey(asked, rank)) : [0];
-      throw missingRanks(settings, absent, 'open the store');
+      throw asked ? await meetingOf(asked).explainDelay() : missingRanks(settings, [0], OPENING);
     }
     const { generation, members } = head.manifest;
     const follower = new Follower(settings, new Generation(storage, generation, members[0]));
@@ -43,20 +44,24 @@ export class Follower implements Committer {
   }
 
   async commit<Part extends Receipt>(save: Save<Part>): Promise<void> {
-    const { storage, rank, rankTimeoutMs } = this.settings;
+    const { rank } = this.settings;
     const id = { generation: this.generation.number, sequence: ++this.#sequence };
+    const meeting = meetToSave(this.settings, this.generation, id, save);
     try {
-      save.begin(partsFolder(id), this.generation.nonce);
-      const { mayBeDelta } = await this.#awaitPlan(id, save);
-      await putRecord(storage, messageKey(id, rank), { value: await save.write(mayBeDelta) });
+      await save.begin(partsFolder(id), this.generation.nonce);
+      // An outcome before this rank's receipt is a failure, which is thrown, or another run's.
+      const { step, mayBeDelta } = await meeting.hear<Plan>('outcome', 'plan');
+      await this.checkFence();
+      if (step !== save.step) {
+        const problem = `Rank 0 is saving step ${step}, and rank ${rank} step ${save.step}.`;
+        throw new DogearError('WRONG_STEP', `${problem} All ranks must save the same steps.`);
+      }
+      await meeting.post(rank, await save.write(mayBeDelta));
     } catch (error) {
-      if (await this.generation.isCurrent())
-        await reportFailure(this.settings, messageKey(id, rank), error);
+      if (await this.generation.isCurrent()) await meeting.postFault(rank, failedSave(error, rank));
       throw error;
     }
-    if (await poll(rankTimeoutMs, save.signal, () => this.#findOutcome(id))) return;
-    const absent = await findAbsent(this.settings, (rank) => messageKey(id, rank));
-    throw missingRanks(this.settings, absent, `save step ${save.step}`);
+    await meeting.hear('outcome');
   }
 
   /** Only rank 0 decides what is kept. */
@@ -64,24 +69,5 @@ export class Follower implements Committer {
 
   checkFence(): Promise<void> {
     return this.generation.checkFence();
-  }
-
-  async #awaitPlan(id: SaveId, { step, signal }: Save<Receipt>): Promise<Plan> {
-    const { storage, rank, rankTimeoutMs } = this.settings;
-    const plan = await poll(rankTimeoutMs, signal, async () => {
-      await this.#findOutcome(id);
-      return findRecord<Plan>(storage, messageKey(id, 'plan'));
-    });
-    if (!plan) throw missingRanks(this.settings, [0], `save step ${step}`);
-    if (plan.step === step) return plan;
-    const problem = `Rank 0 is saving step ${plan.step}, and rank ${rank} step ${step}.`;
-    throw new DogearError('WRONG_STEP', `${problem} All ranks must save the same steps.`);
-  }
-
-  /** Throws if the save has failed, or can no longer succeed. */
-  async #findOutcome(id: SaveId): Promise<true | undefined> {
-    const report = await findRecord<Report<true>>(this.settings.storage, messageKey(id, 'outcome'));
-    if (report) return unwrap(report);
-    await this.checkFence();
   }
 }

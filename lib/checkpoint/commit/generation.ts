@@ -1,8 +1,12 @@
 import { randomUUID } from 'node:crypto';
 import { DogearError, quoteWhole } from '../../errors.js';
+import { hasCome } from '../../ranks/poll.js';
 import type { Storage } from '../../storage/storage.js';
-import { encodeRecord, findRecord } from '../format/record.js';
+import { encodeRecord, findRecord, putRecord } from '../format/record.js';
 import { claimKey } from './keys.js';
+
+/** What a claim holds in place of its nonce, once a later writer has come. */
+export const REVOKED = 'revoked';
 
 /** One writer's turn at a storage, with all its ranks. It ends for good when the next begins. */
 export class Generation {
@@ -13,23 +17,34 @@ export class Generation {
     readonly nonce: string,
   ) {}
 
-  /** Takes the first free number above `known`. Claims are never deleted, so that is the highest. */
+  /**
+   * Takes the first free number above `known`, the head's. Claims are never deleted, so that is the
+   * highest. It then revokes those that may still be in use, so that their writers learn of it from
+   * a file that exists: that one is missing may be old news on a network file system.
+   */
   static async claim(storage: Storage, known: number): Promise<Generation> {
     const nonce = randomUUID();
     for (let number = known + 1; ; number++) {
       const key = claimKey(number);
       const isClaimed = await storage.putIfAbsent(key, encodeRecord(key, nonce));
-      if (isClaimed) return new Generation(storage, number, nonce);
+      if (!isClaimed) continue;
+      for (let earlier = Math.max(known, 1); earlier < number; earlier++) {
+        await putRecord(storage, claimKey(earlier), REVOKED);
+      }
+      return new Generation(storage, number, nonce);
     }
   }
 
   /** Also refuses a folder that was emptied, where another run may now have the same numbers. */
   async checkFence(): Promise<void> {
-    const [successor, nonce] = await Promise.all([
-      this.storage.get(claimKey(this.number + 1)),
+    const [hasSuccessor, nonce] = await Promise.all([
+      // A writer of the first release revokes nothing.
+      hasCome(this.storage, claimKey(this.number + 1)),
       findRecord(this.storage, claimKey(this.number)),
     ]);
-    if (successor) throw this.#fenced('Another writer has opened it since', 'stop this process');
+    if (hasSuccessor || nonce === REVOKED) {
+      throw this.#fenced('Another writer has opened it since', 'stop this process');
+    }
     if (nonce !== this.nonce) {
       throw this.#fenced('Its claim was deleted, damaged or replaced', 'leave the folder alone');
     }

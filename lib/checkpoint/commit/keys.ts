@@ -11,13 +11,11 @@ const pad = (number: number): string => String(number).padStart(10, '0');
 
 export const claimKey = (generation: number): string => `writers/${pad(generation)}`;
 export const manifestKey = (number: number): string => `manifests/${pad(number)}`;
-export const joinKey = (generation: number, rank: number): string =>
-  `join/${pad(generation)}/${rank}`;
+export const joinFolder = (generation: number): string => `join/${pad(generation)}/`;
 export const partsFolder = ({ generation, sequence }: SaveId): string =>
   `parts/${pad(generation)}/${pad(sequence)}/`;
-/** What the ranks tell each other during a save. A number names that rank's receipt. */
-export const messageKey = (id: SaveId, name: 'plan' | 'outcome' | number): string =>
-  `messages/${pad(id.generation)}/${pad(id.sequence)}/${name}`;
+export const messagesFolder = ({ generation, sequence }: SaveId): string =>
+  `messages/${pad(generation)}/${pad(sequence)}/`;
 
 /** Each matches the keys above and no others, and captures their padded numbers. */
 export const PATTERNS = {

@@ -1,13 +1,12 @@
-import { putRecord } from '../format/record.js';
+import type { Meeting } from '../../ranks/meeting.js';
 import type { Appender } from './appender.js';
 import { Collector } from './collector.js';
 import type { Committer, Receipt, Save, Settings } from './committer.js';
 import type { Generation } from './generation.js';
 import type { Head } from './head.js';
-import { gather } from './inbox.js';
-import { messageKey, partsFolder, type SaveId } from './keys.js';
+import { partsFolder, type SaveId } from './keys.js';
 import { mayExtend, retain, survivors, type Checkpoint } from './manifest.js';
-import { reportFailure, unwrap, type Plan } from './messages.js';
+import { failedSave, meetToSave, type Plan } from './messages.js';
 import { takeOver } from './takeover.js';
 
 /** Rank 0's end of the protocol. It alone writes manifests, and deletes. */
@@ -35,24 +34,24 @@ export class Leader implements Committer {
   }
 
   async commit<Part extends Receipt>(save: Save<Part>): Promise<void> {
-    const { storage, worldSize, keep } = this.settings;
+    const { keep } = this.settings;
     const id = { generation: this.generation.number, sequence: ++this.#sequence };
+    const meeting = meetToSave(this.settings, this.generation, id, save);
     let checkpoint: Checkpoint | undefined;
     let before: Head;
     try {
-      const written = (checkpoint = await this.#write(id, save));
+      const written = (checkpoint = await this.#write(id, save, meeting));
       before = await this.appender.append(async (manifest) => ({
         ...manifest,
         checkpoints: retain(survivors(manifest, save.step), written, keep),
         damaged: new Map(),
       }));
-      if (worldSize > 1) await putRecord(storage, messageKey(id, 'outcome'), { value: true });
+      await meeting.post('outcome', true);
     } catch (error) {
       this.#parent = undefined;
       const isCurrent = await this.generation.isCurrent();
       await this.#collector.abandon(id, isCurrent && !checkpoint);
-      if (isCurrent && worldSize > 1)
-        await reportFailure(this.settings, messageKey(id, 'outcome'), error);
+      if (isCurrent) await meeting.postFault('outcome', failedSave(error, 0));
       throw error;
     }
     this.#parent = checkpoint;
@@ -68,24 +67,22 @@ export class Leader implements Committer {
   }
 
   /** Has every rank write its part, and returns the checkpoint that a manifest may then name. */
-  async #write<Part extends Receipt>(id: SaveId, save: Save<Part>): Promise<Checkpoint> {
-    const { storage, worldSize } = this.settings;
+  async #write<Part extends Receipt>(
+    id: SaveId,
+    save: Save<Part>,
+    meeting: Meeting,
+  ): Promise<Checkpoint> {
+    const { worldSize } = this.settings;
     const { step, signal } = save;
     const { nonce } = this.generation;
-    const last = save.begin(partsFolder(id), nonce) ? this.#parent : undefined;
+    const last = (await save.begin(partsFolder(id), nonce)) ? this.#parent : undefined;
     const parent = last && mayExtend(this.appender.head.manifest, last, step) ? last : undefined;
     const plan: Plan = { step, mayBeDelta: parent !== undefined };
     await this.checkFence();
     await save.prepare();
-    if (worldSize > 1) await putRecord(storage, messageKey(id, 'plan'), plan);
+    await meeting.post('plan', plan);
     const own = await save.write(plan.mayBeDelta);
-    const others = await gather(this.settings, this.generation, {
-      task: `save step ${step}`,
-      signal,
-      keyOf: (rank) => messageKey(id, rank),
-      accept: unwrap<Part>,
-    });
-    const parts = [own, ...others];
+    const parts = [own, ...(await meeting.gather<Part>())];
     signal?.throwIfAborted();
     await save.finish(parts);
     const bytes = parts.reduce((sum, part) => sum + part.bytes, 0);

@@ -4,10 +4,9 @@ import { Appender } from './appender.js';
 import type { Settings } from './committer.js';
 import { Generation } from './generation.js';
 import { readHead, type Head } from './head.js';
-import { gather } from './inbox.js';
-import { joinKey, partsFolder } from './keys.js';
+import { partsFolder } from './keys.js';
 import type { Checkpoint, Manifest } from './manifest.js';
-import type { Join } from './messages.js';
+import { meetToJoin, type Join } from './messages.js';
 
 /** Fences earlier writers, and waits for the other ranks. Also returns the head that it copied. */
 export async function takeOver(
@@ -26,21 +25,18 @@ export async function takeOver(
 }
 
 /** Waits for the other ranks to join, and returns their nonces. */
-function admit(
+async function admit(
   settings: Settings,
   generation: Generation,
   signal?: AbortSignal,
 ): Promise<string[]> {
-  return gather(settings, generation, {
-    task: 'open the store',
-    signal,
-    keyOf: (rank) => joinKey(generation.number, rank),
-    accept: ({ nonce, worldSize }: Join, rank) => {
-      if (worldSize === settings.worldSize) return nonce;
-      const found = `${settings.worldSize} on rank 0 and ${worldSize} on rank ${rank}`;
-      throw new DogearError('WRONG_WORLD_SIZE', `All ranks need one worldSize; found ${found}.`);
-    },
+  const meeting = meetToJoin(settings, generation, signal);
+  const joins = await meeting.gather<Join>(({ worldSize }, rank) => {
+    if (worldSize === settings.worldSize) return;
+    const found = `${settings.worldSize} on rank 0 and ${worldSize} on rank ${rank}`;
+    throw new DogearError('WRONG_WORLD_SIZE', `All ranks need one worldSize; found ${found}.`);
   });
+  return joins.map(({ nonce }) => nonce);
 }
 
 /** Ranks cannot fall back each by itself, so rank 0 looks for the newest sound checkpoint. */

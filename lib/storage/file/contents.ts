@@ -1,6 +1,7 @@
 import { allocate } from '../allocate.js';
 import type { ByteRange } from '../storage.js';
 import { ABSENT, type FileSystem, unless } from './file-system.js';
+import { lookUp } from './lookup.js';
 
 /** Node reads and writes less than 2 GiB in a call. */
 const BYTES_PER_CALL = 2 ** 30;
@@ -10,7 +11,7 @@ export async function readFile(
   path: string,
   { start, end }: ByteRange = { start: 0, end: Infinity },
 ): Promise<Uint8Array | undefined> {
-  const file = await unless([...ABSENT, 'EISDIR'], fs.open(path, 'r'));
+  const file = await lookUp(fs, path, () => unless([...ABSENT, 'EISDIR'], fs.open(path, 'r')));
   if (!file) return undefined;
   try {
     const stats = await file.stat();

@@ -18,7 +18,7 @@ export interface OpenFile {
   close(): Promise<void>;
 }
 
-interface FileStats {
+export interface FileStats {
   size: number;
   nlink: number;
   mtimeMs: number;

@@ -1,7 +1,8 @@
 import { dirname, join } from 'node:path';
 import { isTemporary, temporaryName } from '../temporary.js';
 import { createFile, syncFolder } from './contents.js';
-import { ABSENT, type FileSystem, hasCode, unless } from './file-system.js';
+import { ABSENT, type FileStats, type FileSystem, hasCode, unless } from './file-system.js';
+import { lookUp } from './lookup.js';
 
 /** A temporary file that has not grown for this long was left by a writer that was killed. */
 const ABANDONED_MS = 10 * 60_000;
@@ -34,6 +35,7 @@ export class Root {
         // Another process removed a folder that was empty, or took the file for abandoned.
         if (!hasCode(error, ['ENOENT']) || attempt === ATTEMPTS) throw error;
         this.#preparedAt = -Infinity;
+        await this.#stat(dirname(path)); // Or the folder is there, and known to be missing.
       } finally {
         await this.#discard(temporary);
       }
@@ -42,7 +44,7 @@ export class Root {
 
   /** Also removes the folders that this leaves empty, which would slow every later listing. */
   async remove(path: string): Promise<void> {
-    const stats = await unless(ABSENT, this.#fs.lstat(path));
+    const stats = await this.#stat(path);
     if (stats && !stats.isDirectory()) await unless(ABSENT, this.#fs.unlink(path));
     const folders = this.#foldersOf(path);
     for (const folder of [...folders, this.#path]) if (await syncFolder(this.#fs, folder)) break;
@@ -60,10 +62,14 @@ export class Root {
       return true;
     } catch (error) {
       if (replace || !hasCode(error, ['EEXIST'])) throw error;
-      if ((await this.#fs.lstat(path)).isDirectory()) throw error;
+      if ((await this.#stat(path))?.isDirectory()) throw error;
       // NFS repeats a link whose reply was lost, and then reports that the name is taken.
       return (await this.#fs.lstat(temporary)).nlink > 1;
     }
+  }
+
+  #stat(path: string): Promise<FileStats | undefined> {
+    return lookUp(this.#fs, path, () => unless(ABSENT, this.#fs.lstat(path)));
   }
 
   /** Makes the root durable, and clears it of abandoned files. */

@@ -9,6 +9,7 @@ import { isTemporary } from '../temporary.js';
 import { readFile } from './contents.js';
 import { fileFailure } from './failure.js';
 import { ABSENT, type FileSystem, hasCode, unless } from './file-system.js';
+import { lookUp } from './lookup.js';
 import { Root } from './root.js';
 
 /** Each key is a file under one folder, which the first write creates. */
@@ -68,12 +69,14 @@ export class FileStorage implements Storage {
   }
 
   async #walk(folder: string, prefix: string): Promise<string[]> {
-    const reading = this.#fs.readdir(this.#pathOf(folder), { withFileTypes: true });
+    const path = resolve(this.#pathOf(folder));
     // A new volume comes with this folder, and only root may look into it.
     const harmless = folder === 'lost+found/' ? [...ABSENT, 'EACCES'] : ABSENT;
-    const entries = ((await unless(harmless, reading)) ?? []).filter(
-      ({ name }) => (folder + name).startsWith(prefix) && !isTemporary(name),
-    );
+    const entries = (
+      (await lookUp(this.#fs, path, () =>
+        unless(harmless, this.#fs.readdir(path, { withFileTypes: true })),
+      )) ?? []
+    ).filter(({ name }) => (folder + name).startsWith(prefix) && !isTemporary(name));
     const keys = entries.map((entry) =>
       entry.isDirectory() ? this.#walk(`${folder}${entry.name}/`, prefix) : folder + entry.name,
     );
