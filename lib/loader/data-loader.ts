@@ -1,7 +1,7 @@
 import { setImmediate } from 'node:timers/promises';
 import { END } from '../data/plan.js';
 import { DogearError } from '../errors.js';
-import type { LoaderState } from './loader-state.js';
+import type { LoaderState } from './position/loader-state.js';
 import { freshState, resumedState } from './position/resume.js';
 import { Scheduler } from './scheduler/scheduler.js';
 import { readSettings, type LoaderOptions, type Settings } from './settings.js';

@@ -1,3 +1,3 @@
 export { DataLoader } from './data-loader.js';
-export type { LoaderState } from './loader-state.js';
+export type { LoaderState } from './position/loader-state.js';
 export type { LoaderOptions } from './settings.js';

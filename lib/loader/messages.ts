@@ -1,6 +1,6 @@
 /** What the loader and a worker say to each other, whatever carries it. */
 import type { Delta } from '../state/delta.js';
-import type { Fingerprint, Sighting } from './fingerprints.js';
+import type { Fingerprint, Sighting } from './position/fingerprints.js';
 
 /** What holds for a worker's whole life. */
 export interface Setup {

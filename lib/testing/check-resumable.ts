@@ -1,5 +1,5 @@
 import { DataLoader } from '../loader/data-loader.js';
-import type { LoaderState } from '../loader/loader-state.js';
+import type { LoaderState } from '../loader/position/loader-state.js';
 import { LOADER_RULES, type ArgsOption } from '../loader/settings.js';
 import type { LoaderOptions, Tuning } from '../loader/settings.js';
 import { checkOptions, integer } from '../options.js';

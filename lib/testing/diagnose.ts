@@ -1,6 +1,6 @@
 import { inspect, isDeepStrictEqual } from 'node:util';
 import { DogearError } from '../errors.js';
-import type { Fingerprint } from '../loader/fingerprints.js';
+import type { Fingerprint } from '../loader/position/fingerprints.js';
 import { equal } from '../state/diff/equal.js';
 
 export interface Run {

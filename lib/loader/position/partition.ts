@@ -1,6 +1,6 @@
 import { IncrementalWorkerState } from '../../state/worker-state.js';
 import type { Feed } from '../scheduler/feed.js';
-import { countBeyondJson, type Position } from '../loader-state.js';
+import { countBeyondJson, type Position } from './loader-state.js';
 import type { Skip, Start } from '../messages.js';
 
 /**

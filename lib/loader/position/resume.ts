@@ -1,7 +1,7 @@
 import { shareOf } from '../../data/indexed.js';
 import { DogearError } from '../../errors.js';
-import { checkLoaderState, hostedBy, startOf, VERSION } from '../loader-state.js';
-import type { LoaderState, Position, Quota } from '../loader-state.js';
+import { checkLoaderState, hostedBy, startOf, VERSION } from './loader-state.js';
+import type { LoaderState, Position, Quota } from './loader-state.js';
 import type { Settings } from '../settings.js';
 
 export function freshState(settings: Settings): LoaderState {

@@ -1,7 +1,7 @@
 import { describe, DogearError, quoteWhole } from '../../errors.js';
 import { Feed, type PortionLimits } from './feed.js';
-import type { Fingerprints } from '../fingerprints.js';
-import type { LoaderState } from '../loader-state.js';
+import type { Fingerprints } from '../position/fingerprints.js';
+import type { LoaderState } from '../position/loader-state.js';
 import type { News, Start } from '../messages.js';
 import { isError } from '../packed-error.js';
 import type { Partition } from '../position/partition.js';

@@ -1,10 +1,10 @@
 /** What `stateDict()` gives. Users store it, so every later release must read version 1. */
-import { describe, DogearError } from '../errors.js';
-import { isCount } from '../state/codec/encode.js';
-import { builtInKindOf, childrenOf, isContainer, isObject } from '../state/kind.js';
-import type { WorkerState } from '../state/worker-state.js';
+import { describe, DogearError } from '../../errors.js';
+import { isCount } from '../../state/codec/encode.js';
+import { builtInKindOf, childrenOf, isContainer, isObject } from '../../state/kind.js';
+import type { WorkerState } from '../../state/worker-state.js';
 import type { Sighting } from './fingerprints.js';
-import { MOST_PARTITIONS } from './settings.js';
+import { MOST_PARTITIONS } from '../settings.js';
 
 export const VERSION = 1;
 

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { DogearError } from '../errors.js';
+import { DogearError } from '../../errors.js';
 
 /** What a dataset shows of its data without giving a row. */
 export type Fingerprint =
