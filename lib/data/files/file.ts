@@ -1,14 +1,41 @@
 import { DogearError, quote, quoteWhole } from '../../errors.js';
 
-/** A file or an S3 object, as it was when it was found. It holds nothing open. */
+export type Compression = 'gzip' | 'zstd';
+
+/** A file on a disk or a server, as it was when it was found. It holds nothing open. */
 export interface DataFile {
-  /** Its absolute path or its URL. */
+  /** Its absolute path, or its URL without password and query. Errors may show it. */
   readonly location: string;
+  /** Tells it from other files where `location` does not. */
+  readonly id?: string;
+  /** Its name, spelt as in the pattern that found it. */
+  readonly path: string;
   readonly size: number;
   /** Differs after any write, and also between copies. */
   readonly version: string;
+  /** Each read waits for a server, so it pays to make many at once. */
+  readonly remote?: boolean;
+  /** What its host says of its content, which saves taking samples. */
+  readonly listed?: { digest: string; compression: Compression | undefined };
   /** The bytes up to `end`, or to the file's end. It fails if the version is another by now. */
-  read(start: number, end: number): Promise<Buffer>;
+  read(start: number, end: number, signal?: AbortSignal): Promise<Buffer>;
+  /** Its bytes from `start` on. Only a file has this whose every read starts at the beginning. */
+  stream?(start: number): AsyncGenerator<Buffer, void>;
+}
+
+/** Thrown by a read that cannot tell a new name or owner from new content. */
+export class TouchedFile extends DogearError {
+  readonly #now: DataFile;
+
+  constructor(now: DataFile) {
+    super('WRONG_DATA', changed(now.location).message);
+    this.#now = now;
+  }
+
+  /** The file as it is now. */
+  get now(): DataFile {
+    return this.#now;
+  }
 }
 
 export function unreadable(location: string, problem: string, cause?: unknown): DogearError {
@@ -32,7 +59,7 @@ export class FileCache<Fact> {
 
   /** `variant` stands for whatever else the fact depends on. */
   get(file: DataFile, learn: () => Promise<Fact>, variant = 0): Promise<Fact> {
-    const key = `${variant} ${file.location}`;
+    const key = `${variant} ${file.id ?? file.location}`;
     const entry = this.#entries.get(key);
     if (entry?.version === file.version) return entry.fact;
     const fact = learn();
@@ -44,3 +71,5 @@ export class FileCache<Fact> {
 
 /** How many files are looked at at once. */
 export const AT_ONCE = { concurrency: 16 };
+/** The same, where each look waits for a server. */
+export const REMOTE_AT_ONCE = { concurrency: 64 };

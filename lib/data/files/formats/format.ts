@@ -51,6 +51,8 @@ export interface Format<Row> {
   uncut?: boolean;
   /** `parse` keeps no part of its text, which may therefore be a view of a long string. */
   copiesText?: boolean;
+  /** A web page may be its data, and need not be a download that went wrong. */
+  readsMarkup?: boolean;
   /** How many whole rows a head is sure to hold, where a row may be more than a line. */
   countRows?(head: Head): Promise<number>;
   dialectOf(head: Head): Dialect<Row> | Promise<Dialect<Row>>;

@@ -43,10 +43,21 @@ function nameOf(source: string, file: string | URL): string {
   throw new DogearError('INVALID_ARGUMENT', `${problem} Download the file first.`);
 }
 
+export interface FoundFile extends DataFile {
+  /** The name or glob that found it. */
+  readonly pattern: string;
+}
+
 /** The files of each pattern in turn. One that is named twice keeps its first place. */
-export async function findFiles(patterns: Pattern[]): Promise<DataFile[]> {
-  const files = (await pMap(patterns, findSome, AT_ONCE)).flat();
-  return [...new Map(files.map((file) => [file.location, file])).values()];
+export async function findFiles(patterns: Pattern[]): Promise<FoundFile[]> {
+  const find = async (pattern: Pattern): Promise<FoundFile[]> =>
+    (await findSome(pattern)).map((file) => ({ ...file, pattern: pattern.name }));
+  const files = new Map<string, FoundFile>();
+  for (const file of (await pMap(patterns, find, AT_ONCE)).flat()) {
+    const id = file.id ?? file.location;
+    if (!files.has(id)) files.set(id, file);
+  }
+  return [...files.values()];
 }
 
 async function findSome({ name, cwd }: Pattern): Promise<DataFile[]> {

@@ -33,12 +33,14 @@ function s3File(bucket: Bucket, { key, size, etag }: S3Object): DataFile {
   const location = bucket.urlOf(key);
   return {
     location,
+    path: location,
+    remote: true,
     size,
     version: `${size} ${etag}`,
-    async read(start, wantedEnd) {
+    async read(start, wantedEnd, signal) {
       const end = Math.min(wantedEnd, size);
       if (start >= end) return Buffer.alloc(0);
-      const bytes = await bucket.read(key, { start, end }, { etag });
+      const bytes = await bucket.read(key, { start, end }, { etag, signal });
       if (!bytes) throw unreadable(location, 'It was deleted while it was being read.');
       if (bytes.length !== end - start) throw changed(location);
       return Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);

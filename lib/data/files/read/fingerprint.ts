@@ -1,7 +1,10 @@
 /** Stored loader states hold these fingerprints, so what is sampled may never change. */
 import { createHash } from 'node:crypto';
 import pMap from 'p-map';
-import { AT_ONCE, FileCache, type DataFile } from '../file.js';
+import { AT_ONCE, changed, FileCache, REMOTE_AT_ONCE, TouchedFile } from '../file.js';
+import type { Compression, DataFile } from '../file.js';
+import type { FoundFile } from '../locate/find.js';
+import { compressionOf } from './kind.js';
 
 /** A file is hashed whole if it is within its even share of this many bytes. */
 const WHOLE_BYTES = 16 * 2 ** 20;
@@ -9,22 +12,25 @@ const WHOLE_BYTES = 16 * 2 ** 20;
 const SAMPLES = 64;
 const SAMPLE_BYTES = 16 * 2 ** 10;
 
-export interface SampledFile extends DataFile {
+interface Sample {
   readonly digest: string;
-  /** Its first bytes in hexadecimal, which tell what kind of file it is. */
-  readonly magic: string;
+  readonly compression: Compression | undefined;
 }
 
-const samples = new FileCache<Pick<SampledFile, 'digest' | 'magic'>>();
+export interface SampledFile extends FoundFile, Sample {}
 
-export function sampleFiles(files: DataFile[]): Promise<SampledFile[]> {
+const samples = new FileCache<Sample>();
+
+export function sampleFiles(files: FoundFile[]): Promise<SampledFile[]> {
   const count = Math.max(2, Math.floor(SAMPLES / files.length));
   const wholeBytes = Math.max(WHOLE_BYTES / files.length, count * SAMPLE_BYTES);
-  const withSample = async (file: DataFile): Promise<SampledFile> => {
+  const withSample = async (file: FoundFile): Promise<SampledFile> => {
+    if (file.listed) return { ...file, ...file.listed };
     const parts = file.size <= wholeBytes ? 1 : count;
-    return { ...file, ...(await samples.get(file, () => sample(file, parts), parts)) };
+    const found = await samples.get(file, () => sample(file, parts), parts);
+    return { ...file, ...found, read: readerOf(file, parts, found.digest) };
   };
-  return pMap(files, withSample, AT_ONCE);
+  return pMap(files, withSample, files.some(({ remote }) => remote) ? REMOTE_AT_ONCE : AT_ONCE);
 }
 
 /** It depends on the files' order, sizes and sampled bytes, and not on their names or times. */
@@ -35,13 +41,48 @@ export function fingerprintOf(files: SampledFile[]): object {
   return { files: files.length, bytes, content: hash.digest('hex').slice(0, 16) };
 }
 
-async function sample(file: DataFile, count: number): Promise<{ digest: string; magic: string }> {
+/** Goes on reading a file that was touched, as by `chmod`, if its samples are as they were. */
+function readerOf(file: DataFile, count: number, digest: string): DataFile['read'] {
+  return async (start, end, signal) => {
+    for (;;) {
+      try {
+        return await file.read(start, end, signal);
+      } catch (error) {
+        if (!(error instanceof TouchedFile)) throw error;
+        if ((await sample(error.now, count)).digest !== digest) throw changed(file.location);
+        file = error.now;
+      }
+    }
+  };
+}
+
+async function sample(file: DataFile, count: number): Promise<Sample> {
   const length = count === 1 ? file.size : SAMPLE_BYTES;
   const starts = Array.from({ length: count }, (_, i) =>
     Math.floor(((file.size - length) * i) / Math.max(1, count - 1)),
   );
-  const parts = await pMap(starts, (start) => file.read(start, start + length), AT_ONCE);
+  const parts = file.stream
+    ? await pickFrom(file.stream(0), starts, length)
+    : await pMap(starts, (start) => file.read(start, start + length), REMOTE_AT_ONCE);
   const hash = createHash('sha256');
   for (const part of parts) hash.update(part);
-  return { digest: hash.digest('base64'), magic: parts[0].toString('hex', 0, 10) };
+  return { digest: hash.digest('base64'), compression: compressionOf(parts[0]) };
+}
+
+/** Takes all samples in one pass. */
+async function pickFrom(
+  chunks: AsyncIterable<Buffer>,
+  starts: number[],
+  length: number,
+): Promise<Buffer[]> {
+  const parts = starts.map(() => Buffer.alloc(length));
+  let offset = 0;
+  for await (const chunk of chunks) {
+    for (const [i, start] of starts.entries()) {
+      if (start >= offset + chunk.length || start + length <= offset) continue;
+      chunk.copy(parts[i], Math.max(0, offset - start), Math.max(0, start - offset));
+    }
+    offset += chunk.length;
+  }
+  return parts;
 }

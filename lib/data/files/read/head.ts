@@ -1,39 +1,30 @@
 import { ByteReader } from './bytes.js';
 import { Encoding } from './encoding.js';
-import { ambiguous, unreadable } from '../file.js';
+import { ambiguous } from '../file.js';
 import type { SampledFile } from './fingerprint.js';
 import type { Format, Head } from '../formats/format.js';
 import { countLines } from './frame.js';
+import { refuseOtherKind } from './kind.js';
 
 const LEAST_BYTES = 2 ** 16;
 /** A head grows until it has this many rows, but beyond `AMPLE_BYTES` only for its first. */
 const ROWS = 16;
 const AMPLE_BYTES = 2 ** 22;
 
-const UNPACK = 'Only gzip is read as it is, so unpack it first.';
-const OTHER_KINDS: [magic: RegExp, advice: string][] = [
-  [/^5041523115/, 'It is a Parquet file. Read it with parquet().'],
-  [/^504b0304/, 'It is a zip archive or a workbook. Unpack it, or save the sheet as CSV.'],
-  [/^28b52ffd/, `It is compressed with zstd. ${UNPACK}`],
-  [/^fd377a585a/, `It is compressed with xz. ${UNPACK}`],
-  [/^425a683.314159/, `It is compressed with bzip2. ${UNPACK}`],
-];
-
 /** Reads enough of a text file to tell how it is laid out. */
 export async function readHead(
   file: SampledFile,
-  { countRows }: Format<unknown>,
+  { countRows, readsMarkup }: Format<unknown>,
   maxRowBytes: number,
   encodingName?: string,
 ): Promise<Head> {
-  const other = OTHER_KINDS.find(([magic]) => magic.test(file.magic));
-  if (other) throw unreadable(file.location, other[1]);
   const reader = new ByteReader(file, 0, LEAST_BYTES);
   // Only a format that counts its rows needs to see a whole one.
   const most = Math.max(AMPLE_BYTES, countRows ? maxRowBytes + LEAST_BYTES : 0);
   try {
     for (let length = LEAST_BYTES; ; length = Math.min(4 * length, most)) {
       const bytes = await reader.peek(0, length);
+      refuseOtherKind(file.location, bytes, readsMarkup ? ['html'] : []);
       const head = headOf(file.location, bytes, bytes.length < length, encodingName);
       if (head.final || length === most) return head;
       const rows = (await countRows?.(head)) ?? countLines(head.units, head.newline);

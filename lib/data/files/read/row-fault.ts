@@ -1,12 +1,12 @@
 import { DogearError, quoteWhole, type ErrorCode } from '../../../errors.js';
-import { ByteReader } from './bytes.js';
+import { ByteReader, contentOf } from './bytes.js';
 import { BrokenRow } from './cursor.js';
 import { countLines } from './frame.js';
 import type { Place, TextFile } from './text-file.js';
 
 const STEP_BYTES = 2 ** 20;
-/** An error far into a huge or distant file gives its byte alone, rather than come late. */
-const COUNTING_MILLIS = 5000;
+/** An error far into a huge or distant file says less, rather than come late. */
+const SEARCH_MILLIS = 5000;
 
 /** What is wrong with a row of a text file, and where it lies. */
 export class RowFault extends BrokenRow {
@@ -29,6 +29,7 @@ export class RowFault extends BrokenRow {
   }
 
   async raise(): Promise<never> {
+    if (this.text.file.compression) await this.#checkRest();
     // A failure to count must not hide the fault itself.
     throw this.#errorAt(this.place.line ?? (await this.#findLine().catch(() => undefined)));
   }
@@ -40,10 +41,23 @@ export class RowFault extends BrokenRow {
     return new DogearError(this.code, `${row} ${this.problem}`);
   }
 
+  /** Damage to a compressed file breaks rows long before it fails the checksum. */
+  async #checkRest(): Promise<void> {
+    const deadline = performance.now() + SEARCH_MILLIS;
+    const content = contentOf(this.text.file);
+    try {
+      while (performance.now() < deadline && !(await content.next()).done);
+    } catch (error) {
+      if (error instanceof DogearError && 'suspectFile' in error) throw error;
+    } finally {
+      await content.return();
+    }
+  }
+
   async #findLine(): Promise<number | undefined> {
     const { file, encoding, dialect } = this.text;
     const end = this.place.offset;
-    const deadline = performance.now() + COUNTING_MILLIS;
+    const deadline = performance.now() + SEARCH_MILLIS;
     const reader = new ByteReader(file, 0, end);
     try {
       let line = 1;

@@ -1,14 +1,13 @@
 /** Stored loader states rely on these sizes, so none may ever change. */
 import type { Pass } from '../../plan.js';
-import { isGzip } from './bytes.js';
 import type { SampledFile } from './fingerprint.js';
 import { dealer, inOrder, shareOut, weightOf } from './share.js';
 
 const BLOCK_BYTES = 2 ** 20;
 /** Blocks grow to keep to about this number. */
 const MOST_BLOCKS = 2 ** 14;
-/** About how many bytes of text a byte of gzip holds. */
-const GZIP_WEIGHT = 4;
+/** About how many bytes of text a byte of a compressed file holds. */
+const PACKED_WEIGHT = 4;
 /** Data this small is read whole by every partition, so that its rows are shared out exactly. */
 const SMALL = { bytes: 2 ** 20, files: 256 };
 
@@ -35,8 +34,8 @@ export function textShare(files: SampledFile[], pass: Pass, uncut = false): Text
   const wholes = files.map((file) => ({
     file,
     start: 0,
-    weight: file.size * (isGzip(file) ? GZIP_WEIGHT : 1),
-    uncut: uncut || isGzip(file),
+    weight: file.size * (file.compression ? PACKED_WEIGHT : 1),
+    uncut: uncut || file.compression !== undefined,
   }));
   const total = weightOf(wholes);
   if (partitions > 1 && total <= SMALL.bytes && files.length <= SMALL.files) {

@@ -1,8 +1,9 @@
 import { Pipeline } from '../../pipeline.js';
 import { ByteReader, TAIL_BYTES } from './bytes.js';
 import { WindowCursor, type Mark, type Window, type WindowReader } from './cursor.js';
-import { findFiles, type Pattern } from '../locate/find.js';
-import { fingerprintOf, sampleFiles, type SampledFile } from './fingerprint.js';
+import type { Pattern } from '../locate/find.js';
+import { findFileSet } from './file-set.js';
+import type { SampledFile } from './fingerprint.js';
 import type { Format, TextFileOptions } from '../formats/format.js';
 import { Ruler } from './ruler.js';
 import { Seeker } from './seek.js';
@@ -26,9 +27,10 @@ export function textSource<Row>(
   { ...options }: TextFileOptions,
 ): Pipeline<Row> {
   return new Pipeline(async () => {
-    const files = await sampleFiles(await findFiles(patterns));
+    // The first release read whatever lay among text files.
+    const { files, fingerprint } = await findFileSet(patterns, undefined, /./);
     return {
-      fingerprint: { ...format.fingerprint, ...fingerprintOf(files) },
+      fingerprint: { ...format.fingerprint, ...fingerprint },
       fresh: true,
       endless: false,
       open(pass, state) {

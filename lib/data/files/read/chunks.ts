@@ -1,0 +1,40 @@
+import type { DataFile } from '../file.js';
+import { LookAhead } from './look-ahead.js';
+
+export const CHUNK_BYTES = 2 ** 20;
+/** What is read at a time past the expected end, to finish a row. */
+export const TAIL_BYTES = 2 ** 14;
+
+/**
+ * A file's bytes as they are stored. It reads ahead as far as `expectedEnd`, by one chunk on a disk
+ * and by `aheadBytes` from a server, and beyond that only on demand.
+ */
+export async function* chunksOf(
+  file: DataFile,
+  start: number,
+  expectedEnd: number,
+  aheadBytes = CHUNK_BYTES,
+): AsyncGenerator<Buffer, void> {
+  if (file.stream) return yield* file.stream(start);
+  const end = Math.min(Math.max(start, expectedEnd) + TAIL_BYTES, file.size);
+  const count = Math.ceil((end - start) / CHUNK_BYTES);
+  const ahead = new LookAhead({
+    count,
+    budget: file.remote ? aheadBytes : CHUNK_BYTES,
+    bytesOf: () => CHUNK_BYTES,
+    start(index, signal) {
+      const from = start + index * CHUNK_BYTES;
+      return file.read(from, Math.min(from + CHUNK_BYTES, end), signal);
+    },
+  });
+  try {
+    for (let index = 0; index < count; index++) yield await ahead.take(index);
+  } finally {
+    await ahead.close();
+  }
+  for (let offset = Math.max(start, end); offset < file.size;) {
+    // Reads grow with the distance, as a long row needs.
+    const length = Math.min(offset - end + 2 * TAIL_BYTES, CHUNK_BYTES);
+    yield await file.read(offset, (offset += length));
+  }
+}
