@@ -37,7 +37,12 @@ pq.write_table(pa.table({
   'map': pa.array([[('k', 1.5)], None], pa.map_(pa.string(), pa.float64())),
   '__proto__': ['x', None],
 }), 'types.parquet')
-pq.write_table(pa.table({'a': pa.array([[D(10**30)]], pa.list_(pa.decimal128(38, 0)))}), 'nested.parquet')
+money = pa.decimal128(18, 2)
+pq.write_table(pa.table({
+  'a': pa.array([[D(10**30), None]], pa.list_(pa.decimal128(38, 0))),
+  'item': pa.array([{'price': D('19.99')}], pa.struct([('price', money)])),
+  'map': pa.array([[(D('-1.50'), D('0.01'))]], pa.map_(money, money)),
+}), 'nested.parquet', store_decimal_as_integer=True)
 pq.write_table(pa.table({
   'latin1': pa.array([b'caf\\xe9']).view(pa.string()),
   'marked': ['\\ufeffa'],
@@ -98,8 +103,10 @@ describe('what pyarrow writes', () => {
     expect(await rowsOf(source)).toEqual([{ time: 1_500_000_001n }, { time: null }]);
   });
 
-  it('is refused where a decimal would be rounded', async () => {
-    await expectRefusal(parquet(`${folder}/nested.parquet`), 'UNREADABLE_FILE', /decimals/);
+  it('keeps long decimals inside lists, structs and maps', async () => {
+    expect(await rowsOf(parquet(`${folder}/nested.parquet`))).toEqual([
+      { a: [String(10n ** 30n), null], item: { price: '19.99' }, map: { '-1.50': '0.01' } },
+    ]);
   });
 
   it('is refused where text or the entries of a map would be lost', async () => {

@@ -1,0 +1,118 @@
+/** Puts a column's values together again from its leaves, by their levels. */
+import type { ParquetParsers } from 'hyparquet';
+import { decodeVariantColumn } from 'hyparquet/src/variant.js';
+import { copyRow } from '../../../row.js';
+import { blankRow } from '../columns.js';
+import type { Entries } from './page.js';
+import { leavesOf, type Leaf, type Shape } from './schema.js';
+
+/** A place in the entries of a leaf. */
+export class LeafCursor {
+  entry = 0;
+  value = 0;
+  readonly repetitions: Uint16Array;
+  readonly definitions: Uint16Array;
+  readonly values: ArrayLike<unknown>;
+
+  constructor(
+    private readonly leaf: Leaf,
+    entries: Entries,
+    skippedRows: number,
+  ) {
+    this.repetitions = entries.repetitions;
+    this.definitions = entries.definitions;
+    this.values = entries.values;
+    [this.entry, this.value] = this.after(skippedRows);
+  }
+
+  /** The entry and the value that lie some rows further on. */
+  after(rows: number): [entry: number, value: number] {
+    const { repetitions, definitions, leaf } = this;
+    let { entry, value } = this;
+    if (leaf.definition === 0) return [entry + rows, value + rows];
+    for (let row = 0; row < rows; row++) {
+      do if (definitions[entry++] === leaf.definition) value++;
+      while (entry < repetitions.length && repetitions[entry] > 0);
+    }
+    return [entry, value];
+  }
+}
+
+/** The next `rows` values of a column. Leaves that disagree about a row's shape are damaged. */
+export function assemble(
+  shape: Shape,
+  cursors: Map<Leaf, LeafCursor>,
+  rows: number,
+  parsers: ParquetParsers,
+): ArrayLike<unknown> {
+  const all = [...cursors.values()];
+  const ends = all.map((cursor) => cursor.after(rows));
+  // Where each row has one value, the leaf is the column already.
+  const isFlat = (shape.kind === 'optional' ? shape.value : shape).kind === 'leaf';
+  if (isFlat && all[0].value === 0 && ends[0][1] === rows) return all[0].values;
+
+  const next = readerOf(shape, cursors, parsers);
+  const column = new Array<unknown>(rows);
+  for (let row = 0; row < rows; row++) column[row] = next();
+  if (all.every(({ entry, value }, i) => entry === ends[i][0] && value === ends[i][1])) {
+    return column;
+  }
+  throw new Error('the parts of a nested column do not fit together');
+}
+
+/** Makes the function that gives a shape's next value, and moves all of its leaves past it. */
+function readerOf(
+  shape: Shape,
+  cursors: Map<Leaf, LeafCursor>,
+  parsers: ParquetParsers,
+): () => unknown {
+  const partOf = (part: Shape): (() => unknown) => readerOf(part, cursors, parsers);
+  const below = leavesOf(shape).map((leaf) => cursors.get(leaf) as LeafCursor);
+  const [first] = below;
+  const { definitions, repetitions, values } = first;
+  /** What is absent or empty has one entry in each leaf below it. */
+  const passAbsent = (definition: number): boolean => {
+    if (definitions[first.entry] >= definition) return false;
+    for (let i = 0; i < below.length; i++) below[i].entry++;
+    return true;
+  };
+
+  switch (shape.kind) {
+    case 'leaf':
+      return () => {
+        first.entry++;
+        return values[first.value++];
+      };
+    case 'optional': {
+      const next = partOf(shape.value);
+      return () => (passAbsent(shape.definition) ? null : next());
+    }
+    case 'list': {
+      const next = partOf(shape.item);
+      return () => {
+        if (passAbsent(shape.definition)) return [];
+        const items = [next()];
+        while (repetitions[first.entry] === shape.repetition) items.push(next());
+        return items;
+      };
+    }
+    case 'map': {
+      const next = partOf(shape.entries);
+      return () => Object.fromEntries(next() as [string, unknown][]);
+    }
+    case 'entry': {
+      const [key, value] = [partOf(shape.key), partOf(shape.value)];
+      return () => [key(), value()];
+    }
+    case 'struct': {
+      const { names, isVariant } = shape;
+      const fields = shape.fields.map(partOf);
+      const blank = blankRow(names);
+      return () => {
+        const struct = { ...blank };
+        for (let i = 0; i < names.length; i++) struct[names[i]] = fields[i]();
+        return isVariant ? copyRow(decodeVariantColumn(struct, parsers)) : struct;
+      };
+    }
+  }
+}
