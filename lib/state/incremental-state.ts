@@ -1,5 +1,6 @@
 import type { Draft } from 'immer';
 import type { Delta } from './delta.js';
+import { OUTLINE } from './revision.js';
 import { Tracker } from './tracker.js';
 
 /**
@@ -37,6 +38,11 @@ export class IncrementalState<T = unknown> {
   /** A fresh copy that the caller owns. After `useTensorflow`, the caller disposes its tensors. */
   getState(): T {
     return this.#tracker.getState() as T;
+  }
+
+  /** @internal */
+  [OUTLINE](): unknown {
+    return this.#tracker.revision();
   }
 
   /** Frees the tracker's device memory. It can still be used, and then takes some again. */

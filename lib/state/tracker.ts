@@ -10,6 +10,7 @@ import type { Frozen } from './frozen.js';
 import { PathMap } from './path-map.js';
 import { Trail } from './path.js';
 import { runRecipe, type Recipe } from './recipe.js';
+import { History, type Revision } from './revision.js';
 import type { LiveTensor } from './tensor.js';
 import { ABSENT } from './trie.js';
 
@@ -22,6 +23,8 @@ export class Tracker {
   /** The hash of the first state, and from then on of the last delta. */
   #base = 0;
   #sequence = 0;
+  /** Kept only while somebody asks for revisions. */
+  #history: History | undefined;
 
   constructor(initial: unknown) {
     this.#baseline = PathMap.of(toTrie(copy(initial, new Trail())));
@@ -78,6 +81,15 @@ export class Tracker {
     return fromTrie(this.#baseline.root, new Trail(), copy);
   }
 
+  /** The state as it is now, for a store. `front` holds constant keys to put before its own. */
+  revision(front?: object): Revision {
+    if (!this.#history) {
+      const state = this.getPlainState();
+      this.#history = new History(front ? { ...front, ...(state as object) } : state);
+    }
+    return this.#history.revision();
+  }
+
   dispose(): void {
     this.#frozen = undefined;
     this.#device?.sweep(); // Outside a delta nothing has been compared, so this frees all.
@@ -87,6 +99,7 @@ export class Tracker {
     this.#baseline.root = applyChanges(snapshot ? ABSENT : this.#baseline.root, changes);
     this.#base = snapshot ? base : hash;
     this.#sequence = snapshot ? sequence : sequence + 1;
+    if (snapshot || !this.#history?.record(changes)) this.#history = undefined;
   }
 
   #setEachLeaf(copyLeaf: Copy): Delta['changes'] {

@@ -2,6 +2,7 @@ import { describe, DogearError, quote } from '../errors.js';
 import { isCount } from './codec/encode.js';
 import type { Delta, WorkerId } from './delta.js';
 import { kindOf } from './kind.js';
+import { OUTLINE } from './revision.js';
 import { Tracker } from './tracker.js';
 
 /** All that a worker needs to go on: the state of its dataset, and of the iterator over that. */
@@ -65,6 +66,13 @@ export class IncrementalWorkerState<D = unknown, I = unknown> {
   /** @internal As `getState`, with tensors as host records whether or not tfjs is in use. */
   getPlainState(): Omit<FullWorkerState<D, I>, 'workerId'> {
     return this.#tracker.getPlainState() as FullWorkerState<D, I>;
+  }
+
+  /** @internal */
+  [OUTLINE](): unknown {
+    const workerId = this.#workerId;
+    if (workerId === null) return { workerId, ...this.getPlainState() };
+    return this.#tracker.revision({ workerId });
   }
 
   /** Frees the tracker's device memory. It can still be used, and then takes some again. */
