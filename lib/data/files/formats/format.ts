@@ -1,5 +1,6 @@
 /** The contract between the reader of text files and the formats JSONL, CSV and text. */
 import { integer, oneOf, type Rule } from '../../../options.js';
+import { INTERLEAVE } from '../../interleave.js';
 import { AN_ENCODING, type Encoding } from '../read/encoding.js';
 import type { Framer, LineRules } from '../read/frame.js';
 
@@ -10,6 +11,8 @@ export interface TextFileOptions {
   encoding?: string;
   /** A longer row is refused, whatever `onError` says. Default: 64 MiB. */
   maxRowBytes?: number;
+  /** How many blocks each partition draws from at once. Default: one after another. */
+  interleave?: number;
 }
 
 export const TEXT_FILE_RULES: Record<keyof TextFileOptions, Rule> = {
@@ -17,6 +20,7 @@ export const TEXT_FILE_RULES: Record<keyof TextFileOptions, Rule> = {
   encoding: AN_ENCODING,
   // A row must fit in a string.
   maxRowBytes: integer(1, 500 * 2 ** 20),
+  interleave: INTERLEAVE,
 };
 
 /** The first lines of a file, after any byte-order mark. */

@@ -15,6 +15,7 @@ export function text(files: Files, options: TextOptions = {}): Pipeline<string> 
   const { keepBlank = false } = options;
   const format: Format<string> = {
     fingerprint: { source: 'text', keepBlank },
+    readsMarkup: true,
     dialectOf: ({ newline }) => ({
       start: 0,
       lines: { newline, keepBlank },
