@@ -1,4 +1,5 @@
 import { randomBytes } from 'node:crypto';
+import { setTimeout } from 'node:timers/promises';
 import { inspect } from 'node:util';
 import {
   AbortMultipartUploadCommand,
@@ -8,9 +9,11 @@ import {
 } from '@aws-sdk/client-s3';
 import pMap from 'p-map';
 import { afterAll, afterEach, beforeAll, beforeEach, describe, expect, it, vi } from 'vitest';
+import { onTestFinished } from 'vitest';
 import { openStorage } from '../../lib/storage/index.js';
 import { Bucket } from '../../lib/storage/s3/bucket.js';
 import { PART_BYTES } from '../../lib/storage/s3/upload.js';
+import { catchWarnings } from '../checkpoint/stores.js';
 import { bytes, contents, describeStorage, failure, text } from '../storage/storage-suite.js';
 import { type Minio, startMinio } from './minio.js';
 import { type Call, startProxy } from './s3-proxy.js';
@@ -164,17 +167,76 @@ describe('S3 storage in trouble', () => {
     }
   });
 
-  it('outlasts a busy endpoint, and gives up on a dead one', async () => {
-    const busy = await behindProxy(/./, (call) => call.fail(503, 'SlowDown'), 2, {
-      maxAttempts: 1,
+  /** Each call that fails takes 10 s by the clock, for as long as `seconds` last. */
+  function behindOutage(seconds: number, fault: (call: Call) => unknown) {
+    vi.useFakeTimers({ toFake: ['Date'], shouldAdvanceTime: true });
+    onTestFinished(() => void vi.useRealTimers());
+    const fail = (call: Call) => (vi.setSystemTime(Date.now() + 10_000), fault(call));
+    return behindProxy(/./, fail, seconds / 10, { maxAttempts: 1 });
+  }
+
+  it('rides out a minute of errors, and says that it is waiting', async () => {
+    const warnings = catchWarnings();
+    await putRaw('run/a', 'there');
+    const { storage } = await behindOutage(60, (call) => call.fail(503, 'SlowDown'));
+    expect(text(await storage.get('a'))).toBe('there');
+    expect(warnings).toEqual([expect.stringMatching(/^STORAGE_RETRYING: .*SlowDown/)]);
+  });
+
+  it('gives up on a dead endpoint', async () => {
+    catchWarnings();
+    const { storage } = await behindOutage(Infinity, (call) => call.reply.destroy());
+    await expect(storage.get('a')).rejects.toMatchObject(failure('STORAGE_FAILED', /ECONNRESET/));
+  });
+
+  it('keeps few requests in flight, however many calls wait', async () => {
+    await putRaw('run/a', 'there');
+    let [inFlight, most] = [0, 0];
+    const slowly = async (call: Call) => {
+      most = Math.max(most, ++inFlight);
+      await setTimeout(100);
+      inFlight--;
+      await call.pass();
+    };
+    const { storage, lines } = await behindProxy(/./, slowly, Infinity);
+    const values = await Promise.all(Array.from({ length: 200 }, () => storage.get('a')));
+    expect(new Set(values.map(text))).toEqual(new Set(['there']));
+    expect(lines).toHaveLength(200);
+    expect(most).toBeLessThanOrEqual(32);
+  });
+
+  it.each([
+    [501, 'NotImplemented', "Header 'x-amz-checksum-crc32' not implemented", 'STORAGE_UNSUPPORTED'],
+    [400, 'InvalidArgument', 'Unsupported header x-amz-checksum-crc32', 'STORAGE_UNSUPPORTED'],
+    [400, 'XAmzContentSHA256Mismatch', '', 'STORAGE_UNSUPPORTED'],
+    [403, 'SignatureDoesNotMatch', '', 'STORAGE_DENIED'],
+  ])('says how to turn off the checksum that draws a %i %s', async (status, name, words, code) => {
+    const refuse = (call: Call) =>
+      call.incoming.headers['x-amz-checksum-crc32'] ? call.fail(status, name, words) : call.pass();
+    const write = async () =>
+      (await behindProxy(/./, refuse, Infinity)).storage.put('a', bytes('1'));
+    await expect(write()).rejects.toMatchObject(failure(code, /CALCULATION=WHEN_REQUIRED/));
+    vi.stubEnv('AWS_REQUEST_CHECKSUM_CALCULATION', 'WHEN_REQUIRED');
+    await write();
+  });
+
+  it('says that an object is archived', async () => {
+    const { storage } = await behindProxy(/./, (call) => call.fail(403, 'InvalidObjectState'));
+    await expect(storage.get('a')).rejects.toMatchObject(failure('STORAGE_DENIED', /archived/));
+  });
+
+  it('asks a directory bucket for whole folders only', async () => {
+    const name = 'runs--usw2-az1--x-s3';
+    const { endpoint } = await startProxy(minio.endpoint, (call) => {
+      if (call.incoming.method === 'HEAD') return call.fail(404, 'NotFound');
+      const prefix = new URL(call.incoming.url, endpoint).searchParams.get('prefix');
+      if (prefix !== 'd/') return call.fail(400, 'InvalidRequest');
+      const keys = ['d/b2', 'd/a', 'd/b1'].map((key) => `<Contents><Key>${key}</Key></Contents>`);
+      call.reply.end(`<ListBucketResult>${keys.join('')}</ListBucketResult>`);
     });
-    expect(await busy.storage.putIfAbsent('a', bytes('1'))).toBe(true);
-    const dead = await behindProxy(/./, (call) => call.reply.destroy(), Infinity, {
-      maxAttempts: 1,
-    });
-    await expect(dead.storage.get('a')).rejects.toMatchObject(
-      failure('STORAGE_FAILED', /ECONNRESET/),
-    );
+    const objects = await Bucket.open(name, { endpoint, disableS3ExpressSessionAuth: true });
+    expect((await objects.list('d/b')).map(({ key }) => key)).toEqual(['d/b1', 'd/b2']);
+    expect(await objects.stat('d/c')).toBeUndefined();
   });
 
   it('refuses a whole object in place of a range, and a listing without its next page', async () => {

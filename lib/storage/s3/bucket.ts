@@ -1,5 +1,6 @@
 import type { Readable } from 'node:stream';
 import type { GetObjectOutput, S3, S3ClientConfig } from '@aws-sdk/client-s3';
+import pLimit from 'p-limit';
 import { DogearError, quoteWhole } from '../../errors.js';
 import { loadPeer } from '../../peer.js';
 import { allocate } from '../allocate.js';
@@ -19,11 +20,18 @@ interface ReadOptions {
   signal?: AbortSignal;
 }
 
+/** More calls than this wait their turn here, where no time-out runs. */
+const CALLS_AT_ONCE = 32;
+
+/** Amazon's directory buckets list only whole folders. */
+const DIRECTORY_BUCKET = /--xa?-s3$/;
+
 /** Reads any object of a bucket. It takes every key that S3 does, and never writes. */
 export class Bucket {
   readonly name: string;
   /** @internal */
   readonly client: S3;
+  readonly #limit = pLimit(CALLS_AT_ONCE);
 
   private constructor(name: string, client: S3) {
     this.name = name;
@@ -34,12 +42,19 @@ export class Bucket {
   static async open(name: string, config: object = {}): Promise<Bucket> {
     const sdk = await loadPeer('@aws-sdk/client-s3', 'An s3:// URL', import('@aws-sdk/client-s3'));
     const { AWS_ENDPOINT_URL, AWS_ENDPOINT_URL_S3 } = process.env;
+    // The SDK would count the wait for one of its 50 sockets as time to connect.
+    const agent = { keepAlive: true, maxSockets: Infinity };
     const defaults: S3ClientConfig = {
       followRegionRedirects: true,
       // Few servers but Amazon's have a host name for each bucket.
       forcePathStyle: Boolean('endpoint' in config || AWS_ENDPOINT_URL_S3 || AWS_ENDPOINT_URL),
       // The SDK would wait for ever on a silent connection.
-      requestHandler: { connectionTimeout: 10_000, socketTimeout: 60_000 },
+      requestHandler: {
+        connectionTimeout: 10_000,
+        socketTimeout: 60_000,
+        httpAgent: agent,
+        httpsAgent: agent,
+      },
     };
     return new Bucket(name, new sdk.S3({ ...defaults, ...config }));
   }
@@ -48,22 +63,31 @@ export class Bucket {
     return `s3://${this.name}/${key}`;
   }
 
+  /** Does `work` in its turn, and again while it fails for a passing reason. */
+  call<T>(verb: string, key: string, work: () => Promise<T>, signal?: AbortSignal): Promise<T> {
+    return persevere(verb, this.urlOf(key), () => this.#limit(work), signal);
+  }
+
   /** The objects whose keys start with `prefix`, sorted, without the markers that stand for folders. */
   async list(prefix: string, signal?: AbortSignal): Promise<S3Object[]> {
     const objects: S3Object[] = [];
     let token: string | undefined;
     do {
       // XML cannot carry every key, so they come escaped.
-      const request = { Prefix: prefix, ContinuationToken: token, EncodingType: 'url' as const };
-      const page = await persevere(
+      const request = {
+        Prefix: this.#listable(prefix),
+        ContinuationToken: token,
+        EncodingType: 'url' as const,
+      };
+      const page = await this.call(
         'list',
-        this.urlOf(prefix),
+        prefix,
         () => this.client.listObjectsV2({ Bucket: this.name, ...request }, { abortSignal: signal }),
         signal,
       );
       for (const { Key = '', Size: size = 0, ETag: etag = '' } of page.Contents ?? []) {
         const key = page.EncodingType ? decodeURIComponent(Key.replaceAll('+', ' ')) : Key;
-        if (!key.endsWith('/')) objects.push({ key, size, etag });
+        if (key.startsWith(prefix) && !key.endsWith('/')) objects.push({ key, size, etag });
       }
       token = page.NextContinuationToken;
       if (page.IsTruncated && !token) this.#lacks('a way to the next page of a listing');
@@ -80,11 +104,14 @@ export class Bucket {
       } catch (error) {
         if (statusOf(error) !== 404) throw error;
         // This reply has no body, so it does not say whether the key is missing or the bucket.
-        await this.client.listObjectsV2({ Bucket: this.name, Prefix: key, MaxKeys: 1 }, options);
+        await this.client.listObjectsV2(
+          { Bucket: this.name, Prefix: this.#listable(key), MaxKeys: 1 },
+          options,
+        );
         return undefined;
       }
     };
-    return persevere('read', this.urlOf(key), stat, signal);
+    return this.call('read', key, stat, signal);
   }
 
   /** The range is cut short at the object's end. An object that does not exist gives `undefined`. */
@@ -109,7 +136,11 @@ export class Bucket {
         throw new DogearError('WRONG_DATA', message);
       }
     };
-    return persevere('read', this.urlOf(key), read, signal);
+    return this.call('read', key, read, signal);
+  }
+
+  #listable(prefix: string): string {
+    return DIRECTORY_BUCKET.test(this.name) ? prefix.slice(0, prefix.lastIndexOf('/') + 1) : prefix;
   }
 
   async #receive(key: string, reply: GetObjectOutput, range?: ByteRange): Promise<Uint8Array> {

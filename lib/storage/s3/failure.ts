@@ -1,5 +1,5 @@
-import pRetry from 'p-retry';
-import { DogearError, type ErrorCode, quote, quoteWhole } from '../../errors.js';
+import { DogearError, type ErrorCode, quote, quoteWhole, warn } from '../../errors.js';
+import { rideOut } from '../retry.js';
 
 type Explanation = [code: ErrorCode, advice: string];
 
@@ -11,6 +11,18 @@ const FULL: Explanation = ['STORAGE_FULL', 'the bucket or its disk is full. Free
 const BAD_KEY: Explanation = [
   'INVALID_KEY',
   'the endpoint takes no such key. Use a shorter, plainer one',
+];
+
+const CHECKSUM_ADVICE = 'Set AWS_REQUEST_CHECKSUM_CALCULATION=WHEN_REQUIRED';
+const NO_CHECKSUMS: Explanation = [
+  'STORAGE_UNSUPPORTED',
+  `the endpoint refuses the checksum that the AWS SDK adds to a write. ${CHECKSUM_ADVICE}`,
+];
+/** Some endpoints leave the checksum's headers out of the signature that they expect. */
+const BAD_SIGNATURE: Explanation = [
+  'STORAGE_DENIED',
+  'either the endpoint refuses the checksum that the AWS SDK adds to a write, or the secret key is ' +
+    `wrong. If reading works: ${CHECKSUM_ADVICE}`,
 ];
 
 /** The failures that another attempt would not cure, by their name or else their HTTP status. */
@@ -25,6 +37,15 @@ const EXPLANATIONS = new Map<string | number | undefined, Explanation>([
     ['STORAGE_DENIED', 'no credentials were found. Set AWS_PROFILE, or the keys'],
   ],
   ['Region is missing', ['INVALID_ARGUMENT', 'no region is configured. Set AWS_REGION']],
+  [
+    'InvalidObjectState',
+    [
+      'STORAGE_DENIED',
+      'the object is archived. Restore it, and keep lifecycle rules off what is in use',
+    ],
+  ],
+  ['RequestTimeTooSkewed', ['STORAGE_DENIED', "this machine's clock is wrong. Set it"]],
+  ['XAmzContentSHA256Mismatch', NO_CHECKSUMS],
   ['ExpiredToken', DENIED],
   ['InvalidToken', DENIED],
   ['KeyTooLongError', BAD_KEY],
@@ -56,6 +77,9 @@ export function isTransient(error: unknown): boolean {
   return status < 300 || status >= 500 || [408, 409, 412, 429].includes(status);
 }
 
+/** An outage meets many calls at once, and one warning serves for all. */
+let warnedAt = -Infinity;
+
 /**
  * Repeats `work` while it fails for a passing reason. The SDK retries single calls, but not a
  * body that breaks off, nor a write that met a conflict.
@@ -66,15 +90,13 @@ export async function persevere<T>(
   work: () => Promise<T>,
   signal?: AbortSignal,
 ): Promise<T> {
+  const onLongWait = (error: Error): void => {
+    if (Date.now() - warnedAt < 60_000) return;
+    warnedAt = Date.now();
+    warn('STORAGE_RETRYING', `${s3Failure(verb, url, error).message} It is tried for a minute.`);
+  };
   try {
-    const shouldRetry = ({ error }: { error: Error }): boolean => isTransient(error);
-    return await pRetry(work, {
-      retries: 4,
-      minTimeout: 100,
-      randomize: true,
-      shouldRetry,
-      signal,
-    });
+    return await rideOut(work, isTransient, signal, onLongWait);
   } catch (error) {
     signal?.throwIfAborted();
     throw error instanceof DogearError ? error : s3Failure(verb, url, error as Error);
@@ -83,7 +105,8 @@ export async function persevere<T>(
 
 /** The SDK's error can hold the access key and the session token, so only its name goes on. */
 function s3Failure(verb: string, url: string, error: NodeJS.ErrnoException): DogearError {
-  const [code, advice] = explain(error) ?? [
+  const isSignedWrite = verb === 'write' && error.name === 'SignatureDoesNotMatch';
+  const [code, advice] = (isSignedWrite ? BAD_SIGNATURE : explain(error)) ?? [
     'STORAGE_FAILED',
     'the request failed. Check the network, the endpoint and the region',
   ];
@@ -95,5 +118,7 @@ function s3Failure(verb: string, url: string, error: NodeJS.ErrnoException): Dog
 function explain(error: Error): Explanation | undefined {
   // The SDK tells a missing region by its message alone.
   const name = error.name === 'Error' ? error.message : error.name;
+  const isRefusal = [400, 501].includes(statusOf(error) ?? 0) && name !== 'BadDigest';
+  if (isRefusal && /x-amz-(sdk-)?checksum|x-amz-trailer/i.test(error.message)) return NO_CHECKSUMS;
   return EXPLANATIONS.get(name) ?? EXPLANATIONS.get(statusOf(error));
 }

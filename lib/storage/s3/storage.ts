@@ -4,7 +4,6 @@ import { checkKey, checkPrefix, checkRead, checkWrite } from '../arguments.js';
 import type { ByteRange, Storage } from '../storage.js';
 import { isTemporary, temporaryName } from '../temporary.js';
 import { Bucket } from './bucket.js';
-import { persevere } from './failure.js';
 import { PART_BYTES, upload } from './upload.js';
 import { parseS3Url } from './url.js';
 
@@ -67,8 +66,7 @@ export class S3Storage implements Storage {
 
   async #remove(key: string): Promise<void> {
     const request = { Bucket: this.#bucket.name, Key: this.#root + key };
-    const url = this.#bucket.urlOf(request.Key);
-    await persevere('delete', url, () => this.#bucket.client.deleteObject(request));
+    await this.#bucket.call('delete', request.Key, () => this.#bucket.client.deleteObject(request));
   }
 
   #checkConditionOnce(multipart: boolean): Promise<void> {

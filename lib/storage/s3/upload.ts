@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import type { CompletedPart } from '@aws-sdk/client-s3';
 import pMap from 'p-map';
 import type { Bucket } from './bucket.js';
-import { isTransient, persevere, statusOf } from './failure.js';
+import { isTransient, statusOf } from './failure.js';
 
 /** A larger value goes in parts of this size. S3 takes 10,000, of at least 5 MiB. */
 export const PART_BYTES = 16 * 2 ** 20;
@@ -20,7 +20,7 @@ export interface Upload {
 /** Returns whether this call wrote the object, even if the reply that said so was lost. */
 export function upload(bucket: Bucket, request: Upload): Promise<boolean> {
   const id = randomUUID();
-  return persevere('write', bucket.urlOf(request.key), async () => {
+  return bucket.call('write', request.key, async () => {
     try {
       await (request.multipart ? sendParts : sendWhole)(bucket, request, id);
       return true;
