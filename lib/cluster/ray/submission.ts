@@ -32,6 +32,8 @@ export function writeSubmission(run: Run, launch: Launch, { name, setup }: Proje
       env_vars: {
         DOGEAR_PRELUDE: prelude,
         RAY_JOB_STOP_WAIT_TIME_S: `${Math.ceil(run.graceMs / 1000)}`,
+        // Ray would hide all GPUs from a rank that sets none aside, though a local one sees them.
+        RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO: '0',
       },
     },
   };

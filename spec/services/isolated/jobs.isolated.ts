@@ -93,6 +93,11 @@ it('sends the project, installs it once, and gives ranks their arguments, variab
   expect(stdout.match(/hush/g)).toHaveLength(2);
 });
 
+it('hides no GPU from a rank that sets none aside, as on this machine', async () => {
+  const { stdout } = await run([], shell('echo "GPUs: ${CUDA_VISIBLE_DEVICES-all}"')).ended;
+  expect(stdout).toContain('GPUs: all');
+});
+
 it('exits as the rank that failed did, once the others are gone', async () => {
   const script = `[ $RANK = 0 ] && { trap '' TERM; sleep 600 & echo "pid $!"; touch ready; wait; }
     until [ -e ready ]; do sleep 0.1; done; printf 'last words'; exit 7`;
