@@ -3,7 +3,7 @@ import { DogearError, quoteWhole, warn } from '../errors.js';
 import type { Storage } from '../storage/storage.js';
 import { lost, readHead, type Head } from './commit/head.js';
 import { manifestKey, partsFolder } from './commit/keys.js';
-import type { Checkpoint } from './commit/manifest.js';
+import { namedBy, type Checkpoint, type Manifest } from './commit/manifest.js';
 import { isDamage } from './format/checksum.js';
 
 export interface Choice<Value> {
@@ -13,15 +13,15 @@ export interface Choice<Value> {
 }
 
 export interface Search<Value> {
-  /** The default is the newest that is sound. */
-  step?: number;
+  /** A step or a tag. The default is the newest that is sound. */
+  step?: number | string;
   /** For a rank that writes: it passes over what rank 0 found damaged, and over nothing else. */
   inLockStep?: boolean;
   read(checkpoint: Checkpoint): Promise<Value>;
   onDamage?(checkpoint: Checkpoint, problem: string): void;
 }
 
-/** Gives `undefined` only if nothing was ever saved. */
+/** Gives `undefined` only if nothing was ever saved, or nothing with the tag. */
 export async function choose<Value>(
   storage: Storage,
   search: Search<Value>,
@@ -33,8 +33,8 @@ export async function choose<Value>(
   const problems = new Map(inLockStep ? head.manifest.damaged : []);
   for (;;) {
     const { checkpoints } = head.manifest;
-    if (checkpoints.length === 0) return undefined;
-    const wanted = step === undefined ? checkpoints : [findStep(checkpoints, step)];
+    const wanted = candidates(head.manifest, step);
+    if (wanted.length === 0) return void warnOfDamagedHead(storage, head);
     const checkpoint = wanted.findLast((kept) => !problems.has(partsFolder(kept)));
     const passed = wanted
       .slice(checkpoint ? wanted.indexOf(checkpoint) + 1 : 0)
@@ -45,7 +45,11 @@ export async function choose<Value>(
       const value = await search.read(checkpoint);
       warnOfDamagedHead(storage, head);
       if (passed) warnOfFallback(storage, `Step ${checkpoint.step} was loaded instead`, passed);
-      return { checkpoint, isNewest: checkpoint === checkpoints.at(-1), value };
+      return {
+        checkpoint,
+        isNewest: partsFolder(checkpoint) === partsFolder(checkpoints.at(-1) as Checkpoint),
+        value,
+      };
     } catch (error) {
       if (!isDamage(error)) throw error;
       head = await readHead(storage);
@@ -58,7 +62,7 @@ export async function choose<Value>(
 }
 
 export function isKept({ manifest }: Head, checkpoint: Checkpoint): boolean {
-  return manifest.checkpoints.some((kept) => partsFolder(kept) === partsFolder(checkpoint));
+  return namedBy(manifest).some((kept) => partsFolder(kept) === partsFolder(checkpoint));
 }
 
 export function warnOfDamagedHead(storage: Storage, { number, isDamaged }: Head): void {
@@ -71,15 +75,21 @@ function warnOfFallback(storage: Storage, remedy: string, problem: string): void
   warn('CHECKPOINT_DAMAGED', `${quoteWhole(storage.url)} is damaged: ${problem}. ${remedy}.`);
 }
 
-function findStep(checkpoints: Checkpoint[], step: number): Checkpoint {
-  const found = checkpoints.find((kept) => kept.step === step);
-  if (found) return found;
+function candidates(
+  { checkpoints, tags }: Manifest,
+  step: number | string | undefined,
+): Checkpoint[] {
+  if (step === undefined || checkpoints.length === 0) return checkpoints;
+  const found =
+    typeof step === 'string' ? tags?.get(step) : checkpoints.find((kept) => kept.step === step);
+  if (found) return [found];
+  if (typeof step === 'string') return [];
   const kept = checkpoints.map((kept) => kept.step).join(', ');
   throw new DogearError('WRONG_STEP', `Step ${step} is not kept. Choose one of ${kept}.`);
 }
 
 function loadAnother(problem: string): DogearError {
-  const advice = 'Leave the step out to get the newest sound one.';
+  const advice = 'Leave the step or tag out to get the newest sound one.';
   return new DogearError('DAMAGED_CHECKPOINT', `The checkpoint is damaged: ${problem}. ${advice}`);
 }
 

@@ -1,4 +1,4 @@
-import { A_BOOLEAN, A_SIGNAL, integer, MILLISECONDS, type Rule } from '../options.js';
+import { A_BOOLEAN, A_SIGNAL, ANYTHING, integer, MILLISECONDS, type Rule } from '../options.js';
 import { RANK_RULES, type RankOptions } from '../rank.js';
 import type { PartReader } from './storage-reader.js';
 import type { PartWriter } from './storage-writer.js';
@@ -6,6 +6,14 @@ import type { PartWriter } from './storage-writer.js';
 export interface CallOptions {
   /** Stops this call at its next stage, or while it waits for other ranks. */
   signal?: AbortSignal;
+}
+
+export interface SaveOptions extends CallOptions {
+  /**
+   * Keeps this checkpoint, whatever `keep` says, until another is saved with the same tag. It starts
+   * with a letter, and `load(tag)` gives the checkpoint.
+   */
+  tag?: string;
 }
 
 export interface StoreOptions extends RankOptions, CallOptions {
@@ -34,6 +42,21 @@ export const A_LOCATION: Rule = [
 ];
 
 export const CALL_RULES = { signal: A_SIGNAL };
+
+export const A_STEP = integer(0);
+
+/** No tag can be taken for a step, so one argument serves for both. */
+export const A_TAG: Rule = [
+  'a name of at most 200 characters that starts with a letter and has no control character',
+  (value) => typeof value === 'string' && /^\p{L}[^\p{Cc}\p{Cs}]{0,199}$/u.test(value),
+];
+
+export const A_STEP_OR_TAG: Rule = [
+  `${A_STEP[0]}, or a tag that starts with a letter,`,
+  (value) => A_STEP[1](value) || A_TAG[1](value),
+];
+
+export const SAVE_RULES = { ...CALL_RULES, tag: ANYTHING };
 
 export const STORE_RULES = {
   ...RANK_RULES,

@@ -1,5 +1,5 @@
 import { DogearError } from '../errors.js';
-import { checkArgument, checkOptions, integer } from '../options.js';
+import { checkArgument, checkOptions } from '../options.js';
 import { readRank } from '../rank.js';
 import type { Storage } from '../storage/index.js';
 import { toStorage } from '../storage/location.js';
@@ -14,14 +14,13 @@ import type { Checkpoint } from './commit/manifest.js';
 import { findDamage } from './format/checksum.js';
 import { withLiveTensors } from './live-tensors.js';
 import { isPartFile } from './metadata.js';
-import { A_LOCATION, CALL_RULES, STORE_RULES } from './options.js';
-import type { CallOptions, StoreOptions } from './options.js';
+import { A_LOCATION, A_STEP, A_STEP_OR_TAG, A_TAG } from './options.js';
+import { CALL_RULES, SAVE_RULES, STORE_RULES } from './options.js';
+import type { CallOptions, SaveOptions, StoreOptions } from './options.js';
 import { Saver, type Capture } from './saver.js';
 import { StorageReader, type PartReader } from './storage-reader.js';
 import { StorageWriter } from './storage-writer.js';
 import { Turns } from './turns.js';
-
-const A_STEP = integer(0);
 
 /** Atomic, incremental checkpoints in one location. Calls take effect in the order they are made. */
 export class CheckpointStore {
@@ -77,9 +76,9 @@ export class CheckpointStore {
    * Captures the state before it returns, and writes it in the background. Once it resolves, the
    * checkpoint survives a kill or a power cut. It replaces the kept steps from `step` on.
    */
-  async save(step: number, state: unknown, options: CallOptions = {}): Promise<void> {
+  async save(step: number, state: unknown, options: SaveOptions = {}): Promise<void> {
     this.#checkOpen();
-    checkOptions('save', options, CALL_RULES);
+    checkOptions('save', options, SAVE_RULES);
     const committer = this.#committer;
     if (!committer) {
       throw new DogearError(
@@ -87,7 +86,8 @@ export class CheckpointStore {
         'This store only reads. Open it without readOnly to save.',
       );
     }
-    const save = this.#saver.toSave(step, this.#capture(step, state), options.signal);
+    const { tag, signal } = options;
+    const save = { ...this.#saver.toSave(step, this.#capture(step, state, tag), signal), tag };
     await this.#turns.take(async () => {
       try {
         await committer.commit(save);
@@ -98,9 +98,12 @@ export class CheckpointStore {
     });
   }
 
-  /** This rank's state at `step`, or the newest sound one. `undefined` if nothing was ever saved. */
+  /**
+   * This rank's state at a step or with a tag, or else the newest sound one. It gives `undefined` if
+   * nothing was ever saved, or nothing with that tag.
+   */
   async load<T = unknown>(
-    step?: number,
+    step?: number | string,
     options: CallOptions = {},
   ): Promise<{ step: number; state: T } | undefined> {
     const { rank, worldSize } = this.#settings;
@@ -115,13 +118,13 @@ export class CheckpointStore {
 
   /** As `load`, with the state of each rank that saved: for resuming on another world size. */
   async loadAll<T = unknown>(
-    step?: number,
+    step?: number | string,
     options: CallOptions = {},
   ): Promise<{ step: number; states: T[] } | undefined> {
     return this.#load('loadAll', step, options, (chain) => chain.readStates() as Promise<T[]>);
   }
 
-  /** The steps that are kept, ascending. */
+  /** The steps that are kept, ascending, without those that only a tag keeps. */
   async steps(): Promise<number[]> {
     this.#checkOpen();
     const { manifest } = await this.#turns.take(() => readHead(this.#settings.storage));
@@ -155,9 +158,10 @@ export class CheckpointStore {
   }
 
   /** A refused save still takes its turn, so that the ranks stay in step and all hear of it. */
-  #capture(step: number, state: unknown): Capture {
+  #capture(step: number, state: unknown, tag: string | undefined): Capture {
     try {
       checkArgument('save', 'step', step, A_STEP);
+      if (tag !== undefined) checkArgument('save', 'tag', tag, A_TAG);
       const capture = this.#saver.capture(state, this.#turns.isIdle);
       return () => {
         if (step < this.#leastStep) throw earlierStep(step, this.#leastStep);
@@ -173,12 +177,12 @@ export class CheckpointStore {
 
   async #load<T>(
     owner: string,
-    step: number | undefined,
+    step: number | string | undefined,
     options: CallOptions,
     read: (chain: Chain) => Promise<T[]>,
   ): Promise<{ step: number; states: T[] } | undefined> {
     this.#checkOpen();
-    if (step !== undefined) checkArgument(owner, 'step', step, A_STEP);
+    if (step !== undefined) checkArgument(owner, 'step', step, A_STEP_OR_TAG);
     checkOptions(owner, options, CALL_RULES);
     const inLockStep = this.#committer && this.#settings.worldSize > 1;
     return this.#turns.take(async () => {
@@ -194,7 +198,9 @@ export class CheckpointStore {
       if (inLockStep) await this.#committer?.checkFence();
       if (!choice) return undefined;
       if (!choice.isNewest) this.#saver.forget();
-      this.#leastStep = choice.checkpoint.step;
+      // A tag may outlive a rollback, and to look at it must not forbid the steps before it.
+      const ceiling = typeof step === 'string' ? this.#leastStep : Infinity;
+      this.#leastStep = Math.min(choice.checkpoint.step, ceiling);
       return { step: choice.checkpoint.step, states: withLiveTensors(choice.value) };
     });
   }

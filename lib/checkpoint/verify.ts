@@ -10,8 +10,8 @@ import { decodeRecord } from './format/record.js';
 import { StorageReader } from './storage-reader.js';
 
 export interface Verdict {
-  /** Each kept checkpoint, with what is wrong with it, if anything. */
-  checkpoints: { step: number; problem: string | null }[];
+  /** Each kept checkpoint and then each tag's, with what is wrong with it, if anything. */
+  checkpoints: { step: number; tag?: string; problem: string | null }[];
   /** What is wrong with the files that belong to no one checkpoint. */
   problems: string[];
 }
@@ -27,12 +27,12 @@ export async function verify(storage: Storage): Promise<Verdict> {
 /** Leaves out those that a writer drops meanwhile. If that is all of them, it starts again. */
 async function checkCheckpoints(storage: Storage): Promise<Verdict['checkpoints']> {
   const reader = new StorageReader(storage);
-  const { checkpoints } = (await readHead(storage)).manifest;
+  const { checkpoints, tags = [] } = (await readHead(storage)).manifest;
   const checked: Verdict['checkpoints'] = [];
-  for (const checkpoint of checkpoints) {
+  for (const [tag, checkpoint] of [...checkpoints.map((kept) => ['', kept] as const), ...tags]) {
     const damage = await findDamage(Chain.open(reader, checkpoint).then((chain) => chain.check()));
     if (damage && !isKept(await readHead(storage), checkpoint)) continue;
-    checked.push({ step: checkpoint.step, problem: damage?.message ?? null });
+    checked.push({ step: checkpoint.step, ...(tag && { tag }), problem: damage?.message ?? null });
   }
   return checked.length === 0 && checkpoints.length > 0 ? checkCheckpoints(storage) : checked;
 }

@@ -30,11 +30,14 @@ const newState = (rank) => ({
 
 export class Schedule {
   readonly world: World;
-  readonly counts = { confirmed: 0, fenced: 0, loaded: 0, damaged: 0 };
+  readonly counts = { confirmed: 0, fenced: 0, loaded: 0, tagsLoaded: 0, damaged: 0 };
   /** Every state that was passed to `save`, by id and rank. */
   readonly #saved = new Map<string, unknown>();
   /** The saves that were confirmed to any rank. */
   readonly #confirmed = new Set<number>();
+  /** Those that were saved with the tag, and those of them that were confirmed. */
+  readonly #mayBeTagged = new Set<number>();
+  readonly #tagged = new Set<number>();
   /** What the ranks of each generation resumed from. */
   readonly #resumed = new Map<number, number>();
   #damage: { key: string; begun: Set<string> } | undefined;
@@ -90,8 +93,11 @@ export class Schedule {
       const id = idOf(generation, count);
       advance(state, id, (step += below(5) > 0 ? 1 : 0));
       this.#saved.set(`${id} ${options.rank}`, clone(state));
+      const tag = below(4) === 0 ? 'best' : undefined;
+      if (tag) this.#mayBeTagged.add(id);
       const save = async () => {
-        await store.save(step, state);
+        await store.save(step, state, { tag });
+        if (tag) this.#tagged.add(id);
         this.#confirmed.add(id);
         this.counts.confirmed++;
       };
@@ -104,6 +110,7 @@ export class Schedule {
   async #read(storage) {
     const store = await CheckpointStore.open(storage, { readOnly: true });
     for (let count = 0; count < 2; count++) await this.#load(store);
+    await this.#loadTag(store);
   }
 
   /** With the faults over, a new writer resumes, saves, and leaves no garbage. */
@@ -124,17 +131,35 @@ export class Schedule {
     await store.save(step, 'last');
     assert.deepEqual(await store.load(), { step, state: 'last' });
     assert.deepEqual(await storage.list('messages/'), []);
+    await store.save(step + 1, 'and another, after which only the tag keeps anything old');
+    await this.#forgiving(() => this.#loadTag(store))();
+  }
+
+  /** Only a damaged manifest may take the tag back. Damage to its parts is an error. */
+  async #loadTag(store) {
+    const least = Math.max(0, ...this.#tagged);
+    const loaded = await store.loadAll('best');
+    const id = this.#checkWhole(loaded);
+    this.counts.tagsLoaded += Number(id > 0);
+    assert(id === 0 || this.#mayBeTagged.has(id), 'A tag gave a save that had none');
+    if (this.#damage?.key.startsWith('manifests/')) return;
+    assert(id >= least, `Save ${least} was confirmed with the tag, which gave ${id}`);
+  }
+
+  #checkWhole(loaded): number {
+    const id = loaded?.states[0].id ?? 0;
+    loaded?.states.forEach((state, rank) => {
+      const isSaved = isDeepStrictEqual(state, this.#saved.get(`${id} ${rank}`));
+      assert(isSaved && state.step === loaded.step, 'A load gave a mixed state');
+    });
+    return id;
   }
 
   async #load(store, step?) {
     const confirmed = [...this.#confirmed].sort((a, b) => b - a);
     const loaded = await store.loadAll(step);
     this.counts.loaded++;
-    const id = loaded?.states[0].id ?? 0;
-    loaded?.states.forEach((state, rank) => {
-      const isSaved = isDeepStrictEqual(state, this.#saved.get(`${id} ${rank}`));
-      assert(isSaved && state.step === loaded.step, 'A load gave a mixed state');
-    });
+    const id = this.#checkWhole(loaded);
     if (step === undefined) {
       const least = this.#leastToLoad(confirmed);
       assert(id >= least, `Save ${confirmed[0]} was confirmed, but a load gave ${id}`);

@@ -2,7 +2,7 @@ import { encodeRecord } from '../format/record.js';
 import type { Generation } from './generation.js';
 import { readHead, type Head } from './head.js';
 import { manifestKey } from './keys.js';
-import type { Manifest } from './manifest.js';
+import { versionOf, type Manifest } from './manifest.js';
 
 /** Adds one generation's manifests to the storage. This is where a save is confirmed. */
 export class Appender {
@@ -29,7 +29,7 @@ export class Appender {
       const key = manifestKey(before.number + 1);
       // A head that was read after the fence fell may be a later writer's, and is not to be followed.
       await this.generation.checkFence();
-      if (await storage.putIfAbsent(key, encodeRecord(key, manifest))) {
+      if (await storage.putIfAbsent(key, encodeRecord(key, manifest, versionOf(manifest)))) {
         this.#head = { number: before.number + 1, manifest, isDamaged: false };
         // After a pause the number may have been used and collected, so creating it proves nothing.
         await this.generation.checkFence();

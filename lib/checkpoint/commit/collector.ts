@@ -2,7 +2,7 @@ import pMap from 'p-map';
 import { warn } from '../../errors.js';
 import type { Settings } from './committer.js';
 import { listFolder, partsFolder, type Folder, type Listed, type SaveId } from './keys.js';
-import { chainOf, type Manifest } from './manifest.js';
+import { chainOf, namedBy, type Manifest } from './manifest.js';
 
 /** Deletes what no manifest can name again. It never touches what a later generation wrote. */
 export class Collector {
@@ -13,7 +13,7 @@ export class Collector {
 
   /** Runs once manifest `number` is confirmed. `newest` are it and the one before. */
   async collect(own: SaveId, number: number, newest: Manifest[]): Promise<void> {
-    const named = new Set(newest.flatMap(({ checkpoints }) => checkpoints.flatMap(chainOf)));
+    const named = new Set(newest.flatMap(namedBy).flatMap(chainOf));
     const isEarlier = ({ numbers: [generation, sequence = 0] }: Listed): boolean =>
       generation < own.generation || (generation === own.generation && sequence < own.sequence);
     // Most saves only lengthen a chain, and are spared the listing of all parts.

@@ -22,6 +22,8 @@ export interface Receipt {
 /** One rank's share in a save. The methods are called in this order, and any may throw. */
 export interface Save<Part extends Receipt> {
   step: number;
+  /** Keeps the checkpoint until another is saved with this tag. */
+  tag?: string;
   signal: AbortSignal | undefined;
   /**
    * Returns whether this rank would like to write a delta. Rank 0 has the say. The nonce is the one

@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { DogearError } from '../../errors.js';
+import { DogearError, quote } from '../../errors.js';
 import { missingRanks, type Meeting } from '../../ranks/meeting.js';
 import { poll } from '../../ranks/poll.js';
 import type { Committer, Receipt, Save, Settings } from './committer.js';
@@ -50,13 +50,13 @@ export class Follower implements Committer {
     try {
       await save.begin(partsFolder(id), this.generation.nonce);
       // An outcome before this rank's receipt is a failure, which is thrown, or another run's.
-      const { step, mayBeDelta } = await meeting.hear<Plan>('outcome', 'plan');
+      const plan = await meeting.hear<Plan>('outcome', 'plan');
       await this.checkFence();
-      if (step !== save.step) {
-        const problem = `Rank 0 is saving step ${step}, and rank ${rank} step ${save.step}.`;
+      if (plan.step !== save.step || plan.tag !== save.tag) {
+        const problem = `Rank 0 is saving ${nameOf(plan)}, and rank ${rank} ${nameOf(save)}.`;
         throw new DogearError('WRONG_STEP', `${problem} All ranks must save the same steps.`);
       }
-      await meeting.post(rank, await save.write(mayBeDelta));
+      await meeting.post(rank, await save.write(plan.mayBeDelta));
     } catch (error) {
       if (await this.generation.isCurrent()) await meeting.postFault(rank, failedSave(error, rank));
       throw error;
@@ -70,4 +70,8 @@ export class Follower implements Committer {
   checkFence(): Promise<void> {
     return this.generation.checkFence();
   }
+}
+
+function nameOf({ step, tag }: { step: number; tag?: string }): string {
+  return `step ${step}${tag === undefined ? '' : ` with the tag ${quote(tag)}`}`;
 }

@@ -45,6 +45,7 @@ export class Leader implements Committer {
         ...manifest,
         checkpoints: retain(survivors(manifest, save.step), written, keep),
         damaged: new Map(),
+        ...(save.tag && { tags: new Map(manifest.tags).set(save.tag, written) }),
       }));
       await meeting.post('outcome', true);
     } catch (error) {
@@ -73,11 +74,11 @@ export class Leader implements Committer {
     meeting: Meeting,
   ): Promise<Checkpoint> {
     const { worldSize } = this.settings;
-    const { step, signal } = save;
+    const { step, tag, signal } = save;
     const { nonce } = this.generation;
     const last = (await save.begin(partsFolder(id), nonce)) ? this.#parent : undefined;
     const parent = last && mayExtend(this.appender.head.manifest, last, step) ? last : undefined;
-    const plan: Plan = { step, mayBeDelta: parent !== undefined };
+    const plan: Plan = { step, tag, mayBeDelta: parent !== undefined };
     await this.checkFence();
     await save.prepare();
     await meeting.post('plan', plan);

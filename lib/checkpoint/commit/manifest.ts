@@ -27,6 +27,18 @@ export interface Manifest {
   checkpoints: Checkpoint[];
   /** The folders of those that the writer has found damaged, and why. No rank resumes from them. */
   damaged: Map<string, string>;
+  /** The checkpoint that was last saved with each tag, whether or not it is among the kept. */
+  tags?: Map<string, Checkpoint>;
+}
+
+/** The oldest format that can hold it. A release that knows no tags would collect their files. */
+export function versionOf({ tags }: Manifest): number {
+  return tags ? 2 : 1;
+}
+
+/** The checkpoints whose files must stay. One that is kept and tagged comes twice. */
+export function namedBy({ checkpoints, tags }: Manifest): Checkpoint[] {
+  return [...checkpoints, ...(tags?.values() ?? [])];
 }
 
 /** The folders that a checkpoint needs, from its base on. */

@@ -11,6 +11,7 @@ export interface Join {
 
 export interface Plan {
   step: number;
+  tag: string | undefined;
   mayBeDelta: boolean;
 }
 

@@ -17,9 +17,9 @@ export async function takeOver(
   const generation = await Generation.claim(storage, (await readHead(storage)).manifest.generation);
   const members = [generation.nonce, ...(await admit(settings, generation, signal))];
   const appender = new Appender(generation, await readHead(storage));
-  const before = await appender.append(async ({ checkpoints }) => {
-    const damaged = await audit(settings, checkpoints);
-    return { generation: generation.number, members, checkpoints, damaged };
+  const before = await appender.append(async (manifest) => {
+    const damaged = await audit(settings, manifest.checkpoints);
+    return { ...manifest, generation: generation.number, members, damaged };
   });
   return [appender, before];
 }

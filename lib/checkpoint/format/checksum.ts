@@ -1,8 +1,9 @@
 import { crc32 } from 'node:zlib';
 import { DogearError, quoteWhole } from '../../errors.js';
 
-/** The version of every file that this release writes. docs/checkpoint-format.md describes it. */
+/** The version of a file that needs nothing later. docs/checkpoint-format.md describes them all. */
 export const VERSION = 1;
+const NEWEST_VERSION = 2;
 
 /** One call of `crc32` takes less than 2 GiB. */
 const SLICE = 2 ** 30;
@@ -18,8 +19,8 @@ export function checksum(key: string, ...spans: Uint8Array[]): number {
 
 /** For a file whose checksum holds, since damage can look like any version. */
 export function checkVersion(key: string, version: number): void {
-  if (version === VERSION) return;
-  const problem = `${quoteWhole(key)} has format ${version}, and this release reads ${VERSION}.`;
+  if (version === VERSION || version === NEWEST_VERSION) return;
+  const problem = `${quoteWhole(key)} has format ${version}, and this release reads up to ${NEWEST_VERSION}.`;
   throw new DogearError('UNSUPPORTED_VERSION', `${problem} Upgrade Dogear.`);
 }
 

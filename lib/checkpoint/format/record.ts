@@ -4,7 +4,7 @@ import { MAJOR } from '../../state/codec/format.js';
 import { Reader } from '../../state/codec/reader.js';
 import { Writer, type Detached } from '../../state/codec/writer.js';
 import type { Storage } from '../../storage/storage.js';
-import { checksum, checkVersion, damaged, isDamage, VERSION } from './checksum.js';
+import { checksum, checkVersion, damaged, isDamage } from './checksum.js';
 
 const MAGIC = 'dogear';
 /** The checksum is always spelt as a 64-bit integer, so that it is found without decoding. */
@@ -18,11 +18,12 @@ export function writeRecord(
   key: string,
   writeBody: (writer: Writer) => void,
   detached?: Detached,
+  version = 1,
 ): Uint8Array {
   writer.startFile(detached);
   writer.head(MAJOR.array, 4);
   writer.string(MAGIC);
-  writer.number(VERSION);
+  writer.number(version);
   writeBody(writer);
   writer.byte(UINT64);
   const bytes = writer.finishBytes(0);
@@ -55,8 +56,8 @@ export function openRecord(
   return reader;
 }
 
-export function encodeRecord(key: string, body: unknown): Uint8Array {
-  return writeRecord(key, (writer) => writer.value(body, 0));
+export function encodeRecord(key: string, body: unknown, version = 1): Uint8Array {
+  return writeRecord(key, (writer) => writer.value(body, 0), undefined, version);
 }
 
 export function decodeRecord<Body>(key: string, bytes: Uint8Array | undefined): Body {

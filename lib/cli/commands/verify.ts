@@ -1,5 +1,6 @@
 import type { Command } from 'commander';
 import { verify } from '../../checkpoint/verify.js';
+import { quote } from '../../errors.js';
 import { LOCATION, openLocation } from '../arguments.js';
 import { printJson, printLines } from '../terminal.js';
 
@@ -16,7 +17,10 @@ export function addVerify(program: Command): void {
       if (!sound) process.exitCode = 1;
       if (json) return printJson({ sound, checkpoints, problems });
       printLines([
-        ...checkpoints.map(({ step, problem }) => `step ${step}: ${problem ?? 'sound'}`),
+        ...checkpoints.map(
+          ({ step, tag, problem }) =>
+            `step ${step}${tag ? `, tag ${quote(tag)}` : ''}: ${problem ?? 'sound'}`,
+        ),
         ...problems,
         `${sound ? 'Sound' : 'Damaged'}: ${loadable} of ${checkpoints.length} checkpoints load.`,
       ]);
