@@ -1,5 +1,6 @@
+import { withOrigin } from './origin.js';
 import { permutation } from './permutation.js';
-import { END, type Awaitable, type Cursor, type Pass } from './plan.js';
+import { END, isThenable, type Awaitable, type Cursor, type Pass } from './plan.js';
 import { fold, randomFor, type Random } from './random.js';
 
 /** Rows that can be fetched in any order. */
@@ -31,9 +32,19 @@ export function openIndexed<Row>(dataset: Indexed<Row>, pass: Pass, given: numbe
       if (position >= length) return END;
       given++;
       const index = order ? order(position) : position;
-      return dataset.get(index, randomFor(key, index));
+      return getRow(dataset, index, randomFor(key, index));
     },
     state: () => given,
     close() {},
   };
+}
+
+function getRow<Row>(dataset: Indexed<Row>, index: number, random: Random): Awaitable<Row> {
+  try {
+    const row = dataset.get(index, random);
+    if (!isThenable(row)) return row;
+    return Promise.resolve(row).catch((error) => Promise.reject(withOrigin(error, 'index', index)));
+  } catch (error) {
+    throw withOrigin(error, 'index', index);
+  }
 }

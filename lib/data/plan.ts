@@ -13,7 +13,13 @@ export type Awaitable<T> = T | Promise<T>;
 
 export interface Plannable<Row> {
   /** Looks at the data, such as by listing files, and reads no row. */
-  [PLAN](): Awaitable<Plan<Row>>;
+  [PLAN](context?: PlanContext): Awaitable<Plan<Row>>;
+}
+
+/** Whatever plans an input hands this on as it is. */
+export interface PlanContext {
+  /** The fingerprint under which the run has read so far. A source finds in it what it pinned. */
+  earlier?: unknown;
 }
 
 export interface Plan<Row> {
@@ -46,6 +52,14 @@ export interface Pass {
   key: Key;
   /** Reports a broken row that is left out. It counts with the row that `next` is fetching. */
   skip(error: DogearError): void;
+  /**
+   * Says that something has happened that is not certain to come again, such as the fetch of a page.
+   * The state is then taken right after the row that `next` is fetching, and must hold the outcome.
+   * So no position that counts that row, or a later one, reads across the event again.
+   */
+  uncertain(): void;
+  /** Whether `next` is fetching a row that was handed out before. It must come as it did then. */
+  replaying(): boolean;
   /** A source that knows its size hands this a gauge. Stages that would make it lie leave it out. */
   watch?(gauge: Gauge): void;
 }
@@ -53,13 +67,13 @@ export interface Pass {
 /** About what fraction of its rows a partition's source has given, if it can tell just now. */
 export type Gauge = () => number | undefined;
 
-/** Its methods are called one at a time. After `END` or an error, only `close` is. */
+/** Its methods are called one at a time. After `END`, `next` is not, and after an error only `close` is. */
 export interface Cursor<Row> {
   /** A cursor that has the row at hand saves its caller an `await` by returning it as it is. */
   next(): Awaitable<Row | typeof END>;
   /**
-   * Plain data from which `open` goes on with the next row. It may share memory with the cursor,
-   * since it is only read, and only until the next call.
+   * Plain data from which `open` goes on with the next row, or with `END` once that has come. It
+   * may share memory with the cursor, since it is only read, and only until the next call.
    */
   state(): unknown;
   close(): Awaitable<void>;

@@ -1,8 +1,10 @@
 import { setImmediate } from 'node:timers/promises';
 import { END } from '../data/plan.js';
 import { DogearError } from '../errors.js';
+import { OUTLINE, type Snapshot } from '../state/revision.js';
 import type { LoaderState } from './position/loader-state.js';
 import { freshState, resumedState } from './position/resume.js';
+import type { Origin } from './scheduler/batcher.js';
 import { Scheduler } from './scheduler/scheduler.js';
 import { readSettings, type LoaderOptions, type Settings } from './settings.js';
 import { Warnings } from './warnings.js';
@@ -11,26 +13,42 @@ import { Pool } from './workers/pool.js';
 /** The longest that a loop keeps timers and signal handlers waiting, unless a batch takes longer. */
 const TURN_MILLIS = 2;
 
+/** Ends the workers of a loader that was dropped without `close()`. */
+const dropped = new FinalizationRegistry<Pool>((pool) => void pool.close());
+
+/** What a loop gets at each step. */
+type Batch<Row, Size> = Size extends null ? Row : Row[];
+
 /**
  * Reads a dataset in batches, and can say after each one exactly where it stands. A `for await`
  * loop runs to the end of the current epoch. After a `break` or an error, the next goes on from there.
+ *
+ * @example
+ * const loader = new DataLoader({ dataset, batchSize: 64, workers: 2 });
+ * if (saved) loader.loadStateDict(saved);
+ * for await (const rows of loader) {
+ *   train(rows);
+ *   await store.save(loader.step, { loader });
+ * }
+ * await loader.close();
  */
-export class DataLoader<Row = unknown, Args = unknown> implements AsyncIterable<Row[]> {
+export class DataLoader<Row = unknown, Args = unknown, Size = number> implements AsyncIterable<
+  Batch<Row, Size>
+> {
   readonly #settings: Settings;
   readonly #pool: Pool;
   readonly #warnings = new Warnings();
   #scheduler: Scheduler;
   #epochsEnded = 0;
   #turnEnds = 0;
-  #closing: Promise<void> | undefined;
-  readonly #onAbort = (): void => void this.close();
 
   /** Starts nothing: workers start with the first batch, or with `open()`. */
-  constructor(options: LoaderOptions<Row, Args>) {
+  constructor(options: LoaderOptions<Row, Args, Size>) {
     this.#settings = readSettings(options);
+    const state = freshState(this.#settings);
     this.#pool = new Pool(this.#settings);
-    this.#scheduler = this.#schedule(freshState(this.#settings));
-    this.#settings.signal?.addEventListener('abort', this.#onAbort, { once: true });
+    this.#scheduler = this.#schedule(state);
+    if (this.#settings.workers > 0) dropped.register(this, this.#pool);
   }
 
   /** Counts from 0, and goes up when a loop has run to its end. */
@@ -38,7 +56,7 @@ export class DataLoader<Row = unknown, Args = unknown> implements AsyncIterable<
     return this.#scheduler.epoch;
   }
 
-  /** The batches handed out, over all epochs. */
+  /** The batches handed out, over all epochs. With `batchSize: null`, the rows. */
   get step(): number {
     return this.#scheduler.step;
   }
@@ -57,11 +75,19 @@ export class DataLoader<Row = unknown, Args = unknown> implements AsyncIterable<
   }
 
   /**
+   * Where each row of the batch in hand came from. It holds until the loop asks for the next.
+   * @internal
+   */
+  get origins(): Origin[] {
+    return this.#scheduler.origins;
+  }
+
+  /**
    * This rank's batches in an epoch of an indexed dataset. With workers or an async function, it is
    * that of the last epoch seen by `open()`, a batch or a loaded state.
    */
   get length(): number | undefined {
-    if (this.#settings.workers === 0 && !this.#closing) this.#scheduler.measure();
+    if (this.#settings.workers === 0 && !this.#pool.isClosed) this.#scheduler.measure();
     return this.#scheduler.length;
   }
 
@@ -75,7 +101,7 @@ export class DataLoader<Row = unknown, Args = unknown> implements AsyncIterable<
     }
   }
 
-  async *[Symbol.asyncIterator](): AsyncGenerator<Row[], void, undefined> {
+  async *[Symbol.asyncIterator](): AsyncGenerator<Batch<Row, Size>, void, undefined> {
     this.#checkOpen();
     // Another loop may end the epoch while this one rests.
     for (const epochsEnded = this.#epochsEnded; ;) {
@@ -84,7 +110,8 @@ export class DataLoader<Row = unknown, Args = unknown> implements AsyncIterable<
       this.#checkOpen();
       const next = this.#scheduler.next();
       if (next === END) return void this.#epochsEnded++;
-      if (Array.isArray(next)) yield next as Row[];
+      if (Array.isArray(next))
+        yield (this.#settings.unbatched ? next[0] : next) as Batch<Row, Size>;
       else await next;
     }
   }
@@ -92,6 +119,20 @@ export class DataLoader<Row = unknown, Args = unknown> implements AsyncIterable<
   /** Where the loader stands after the last batch that it handed out. It can be called any time. */
   stateDict(): LoaderState {
     return this.#scheduler.state();
+  }
+
+  /**
+   * Stands for what `stateDict()` gives now, however far the loader goes on, and costs only what
+   * has changed since the last one.
+   * @internal
+   */
+  snapshot(): Snapshot<LoaderState> {
+    return this.#scheduler.snapshot();
+  }
+
+  /** @internal */
+  [OUTLINE](): unknown {
+    return this.snapshot()[OUTLINE]();
   }
 
   /** Takes this rank's own state, or the states of all ranks, whose number may have changed. */
@@ -105,9 +146,8 @@ export class DataLoader<Row = unknown, Args = unknown> implements AsyncIterable<
 
   /** Lets datasets clean up, and ends the workers. `stateDict()` still works afterwards. */
   close(): Promise<void> {
-    this.#settings.signal?.removeEventListener('abort', this.#onAbort);
     this.#scheduler.stop();
-    return (this.#closing ??= this.#pool.close());
+    return this.#pool.close();
   }
 
   [Symbol.asyncDispose](): Promise<void> {
@@ -129,7 +169,7 @@ export class DataLoader<Row = unknown, Args = unknown> implements AsyncIterable<
 
   #checkOpen(): void {
     this.#settings.signal?.throwIfAborted();
-    if (!this.#closing) return;
+    if (!this.#pool.isClosed) return;
     const advice = "To go on, make a new one and load this one's stateDict().";
     throw new DogearError('CLOSED', `The loader is closed. ${advice}`);
   }

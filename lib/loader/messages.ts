@@ -1,6 +1,7 @@
 /** What the loader and a worker say to each other, whatever carries it. */
 import type { Delta } from '../state/delta.js';
 import type { Fingerprint, Sighting } from './position/fingerprints.js';
+import type { DatasetState } from './position/loader-state.js';
 
 /** What holds for a worker's whole life. */
 export interface Setup {
@@ -20,11 +21,13 @@ export interface Start {
   given: number;
   /** It has no more rows, and is opened only to show its data. */
   ended: boolean;
-  /** The partition's state after `stateAt` rows. At 0 it is blank. */
-  snapshot: Delta;
+  /** The partition's state after `stateAt` rows, in the form that a delta has. At 0 it is blank. */
+  state: DatasetState;
   stateAt: number;
   /** The data that a loaded state was taken on, when that was in an earlier epoch. */
   earlier: Sighting | undefined;
+  /** The data that the run has read so far, in this epoch or else the last. */
+  latest: Fingerprint | undefined;
   /** The rows of each `read` that are sent however slow or large they are. */
   leastRows: number;
   /** About how large a chunk may grow. */
@@ -59,13 +62,19 @@ export type News =
 export interface Chunk {
   type: 'chunk';
   rows: unknown[];
-  /** Leads to the state after the last row. Without it, a resume reads these rows again. */
-  delta: Delta | undefined;
+  /** In order. A resume reads again the rows that no delta follows. */
+  deltas: PlacedDelta[];
   skips: Skip[];
   /** Rows that were on order, and will not be read unless they are asked for again. */
   declined: number;
   /** About how many rows the partition has in this epoch, if its source can tell. */
   estimate: number | undefined;
+}
+
+/** Leads to the partition's state after `stateAt` rows. */
+export interface PlacedDelta {
+  stateAt: number;
+  changes: Delta['changes'];
 }
 
 /** Broken rows that a source left out on its way to the row at `place`. */

@@ -1,4 +1,4 @@
-import { isNativeError } from 'node:util/types';
+import { isError } from '../data/origin.js';
 import { copyRow } from '../data/row.js';
 import { describe, DogearError } from '../errors.js';
 
@@ -17,9 +17,7 @@ const CLASSES = [TypeError, RangeError, SyntaxError, ReferenceError, URIError, E
 /** Ends a chain of causes that leads back to itself. */
 const MOST_CAUSES = 8;
 
-export function isError(value: unknown): value is Error {
-  return value instanceof Error || isNativeError(value);
-}
+export { isError };
 
 export function packError(thrown: unknown, depth = 0): PackedError {
   if (!isError(thrown) || depth > MOST_CAUSES) return { value: copyOrDescribe(thrown) };

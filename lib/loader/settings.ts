@@ -1,7 +1,7 @@
 import { isDataset, toModuleUrl, type Dataset, type DatasetFunction } from '../data/dataset.js';
 import { describe, DogearError } from '../errors.js';
 import { A_BOOLEAN, A_SIGNAL, ANYTHING, checkOptions, MILLISECONDS } from '../options.js';
-import { integer, oneOf } from '../options.js';
+import { integer, oneOf, type Rule } from '../options.js';
 import { RANK_RULES, readRank, type RankOptions } from '../rank.js';
 import type { Setup } from './messages.js';
 import { copyArgs } from './parcel.js';
@@ -37,7 +37,12 @@ export interface Tuning extends RankOptions {
   signal?: AbortSignal;
 }
 
-export type LoaderOptions<Row = unknown, Args = unknown> = Tuning & {
+export type LoaderOptions<Row = unknown, Args = unknown, Size = number> = Omit<
+  Tuning,
+  'batchSize'
+> & {
+  /** Rows in a batch. The default is 32. With `null` a loop gets the rows as they are. */
+  batchSize?: Size & (number | null);
   /** What `defineDataset` returned, the URL of a module with that as its default, or a function. */
   dataset: Dataset<Row, Args> | DatasetFunction<Row, Args> | URL | string;
 } & ArgsOption<Args>;
@@ -51,6 +56,8 @@ type Undefaulted = 'partitions' | 'prefetch' | 'timeoutMs' | 'heapLimitMb' | 'si
 
 export interface Settings
   extends Setup, Pick<Tuning, Undefaulted>, Required<Omit<Tuning, Undefaulted>> {
+  /** `batchSize` was `null`, so each batch is of one row, and stands for that. */
+  unbatched: boolean;
   /** The dataset's function, where this thread has it. */
   create: DatasetFunction<unknown, unknown> | undefined;
 }
@@ -75,8 +82,19 @@ export const LOADER_RULES = {
   signal: A_SIGNAL,
 };
 
-export function readSettings(options: Tuning & { dataset: unknown; args?: unknown }): Settings {
-  checkOptions('DataLoader', options, LOADER_RULES);
+const A_BATCH_SIZE: Rule = [
+  `null or ${LOADER_RULES.batchSize[0]}`,
+  (value) => value === null || LOADER_RULES.batchSize[1](value),
+];
+
+type AnyOptions = Omit<Tuning, 'batchSize'> & {
+  dataset: unknown;
+  args?: unknown;
+  batchSize?: number | null;
+};
+
+export function readSettings(options: AnyOptions): Settings {
+  checkOptions('DataLoader', options, { ...LOADER_RULES, batchSize: A_BATCH_SIZE });
   const { dataset, args, partitions, prefetch, timeoutMs, heapLimitMb, signal } = options;
   const { batchSize = 32, workers = 0, mode = 'thread', maxRestarts = 3 } = options;
   const { seed = 0, shuffle = false, dropLast = false } = options;
@@ -85,7 +103,9 @@ export function readSettings(options: Tuning & { dataset: unknown; args?: unknow
     refuse("args holds shared memory, which cannot reach a process. Use mode: 'thread'.");
   };
   return {
-    ...{ batchSize, workers, mode, maxRestarts, seed, shuffle, dropLast },
+    batchSize: batchSize ?? 1,
+    unbatched: batchSize === null,
+    ...{ workers, mode, maxRestarts, seed, shuffle, dropLast },
     ...{ partitions, prefetch, timeoutMs, heapLimitMb, signal },
     ...readRank(options),
     ...locate(dataset, workers),

@@ -1,5 +1,6 @@
 import { warn } from '../errors.js';
 import type { Skip } from './messages.js';
+import type { Fingerprint } from './position/fingerprints.js';
 import type { Settings } from './settings.js';
 
 /** How many broken rows get a warning each. */
@@ -28,6 +29,26 @@ export class Warnings {
       const advice = 'Start with more partitions to be able to use more workers.';
       this.once('IDLE_WORKERS', `${problem}, so ${workers - hosted} stay idle. ${advice}`);
     }
+  }
+
+  /** `changes` are those that a resume was allowed to make to the data. */
+  onData({ dropLast, worldSize }: Settings, data: Fingerprint, changes: string[]): void {
+    const isEndless = data.kind === 'pipeline' && data.endless;
+    if (changes.length > 0) {
+      const late = isEndless
+        ? ''
+        : ' A partition that has already read its mix to the end takes up the change in the next epoch.';
+      this.once(
+        'MIX_CHANGED',
+        `The mix has changed since the state: ${changes.join(', ')}.${late}`,
+      );
+    }
+    if (!dropLast || worldSize === 1 || isEndless || data.kind === 'indexed') return;
+    const problem =
+      'dropLast gives ranks equally many batches only on an indexed dataset. On this ' +
+      `${data.kind} some may get more, and then wait for ever for the others in a step.`;
+    const advice = 'For lock step, let the data repeat, as by .repeat(), and count steps.';
+    this.once('UNEVEN_BATCHES', `${problem} ${advice}`);
   }
 
   onFirstRows(epoch: number, partition: number, checksum: number): void {

@@ -4,7 +4,7 @@ import { copyBinary } from '../../state/bytes.js';
 import { Journal } from '../../state/journal.js';
 import { isObject } from '../../state/kind.js';
 import { Pipeline } from '../pipeline.js';
-import { END, type Awaitable, type Cursor } from '../plan.js';
+import { END, type Awaitable, type Cursor, type Pass } from '../plan.js';
 import { copyRow } from '../row.js';
 import { copierFor } from '../stages/copier.js';
 import { confine } from '../stages/stage.js';
@@ -47,7 +47,7 @@ export function paged<Row, Next = any>(fetchPage: FetchPage<Row, Next>): Pipelin
           const problem = 'paged gives its rows in order, even with shuffle: true.';
           warn('PAGES_UNSHUFFLED', `${problem} Use .shuffle(rows) to mix them.`);
         }
-        return openPages(fetchPage, state as State<Row, Next> | undefined);
+        return openPages(fetchPage, pass, state as State<Row, Next> | undefined);
       },
     }),
   );
@@ -56,6 +56,7 @@ export function paged<Row, Next = any>(fetchPage: FetchPage<Row, Next>): Pipelin
 /** The state holds the rest of the page, since fetching it again might give other rows. */
 function openPages<Row, Next>(
   fetchPage: FetchPage<Row, Next>,
+  pass: Pass,
   state: State<Row, Next> | undefined,
 ): Cursor<Row> {
   const rest = new Journal(state?.rest.slice());
@@ -67,6 +68,7 @@ function openPages<Row, Next>(
     rest.restack(Array.from(page.rows, copy));
     next = copyRow(page.next ?? null, copyBinary, 'In paged(), next');
     started = true;
+    pass.uncertain();
     return AGAIN;
   }
   return {

@@ -1,5 +1,5 @@
 import { Journal } from '../../state/journal.js';
-import { END, type Awaitable, type Cursor, type Pass, type Plan } from '../plan.js';
+import { END, isThenable, type Awaitable, type Cursor, type Pass, type Plan } from '../plan.js';
 import { copierFor } from './copier.js';
 import { readAhead } from './read-ahead.js';
 
@@ -41,7 +41,8 @@ export async function mapConcurrently<In, Out>(
     async next() {
       for (let at = place + running.length; at < place + concurrency; at++) {
         if (at === read) {
-          const row = await input.next();
+          let row = input.next();
+          if (isThenable(row)) row = await row;
           if (row === END) break;
           ring.set(read++ % size, row);
         }

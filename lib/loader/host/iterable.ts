@@ -21,10 +21,12 @@ export function isIterable(value: unknown): value is AnyIterable {
 /** Loads the iterable's state, makes its iterator, and then loads the state of that. */
 export async function openIterable(
   iterable: AnyIterable,
-  { start, saved, tell }: Opening,
+  opening: Opening,
   used: WeakSet<object>,
   hasReadPartition: () => boolean,
 ): Promise<Source> {
+  const { start, tell } = opening;
+  const saved = opening.saved();
   const outer = asStateful(iterable, 'iterable');
   const hasPosition = outer || ONE_SHOT.some((method) => method in iterable);
   if (hasPosition) claim(iterable, used);
@@ -54,8 +56,8 @@ export async function openIterable(
     return result.value;
   };
   const state = async (): Promise<DatasetState> => ({
-    datasetState: outer && (await stateOf(outer)),
-    fetcherState: inner && { datasetIterState: await stateOf(inner), fetcherEnded: false },
+    datasetState: outer ? await stateOf(outer) : null,
+    fetcherState: inner ? { datasetIterState: await stateOf(inner), fetcherEnded: false } : null,
   });
   return {
     next() {

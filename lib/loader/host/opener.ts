@@ -26,10 +26,10 @@ export interface Source extends Omit<Cursor<unknown>, 'state'> {
 /** What a partition is opened with. */
 export interface Opening {
   start: Start;
-  saved: DatasetState | undefined;
+  /** Is called after the dataset's function, which may have called `useTensorflow`. */
+  saved(): DatasetState | undefined;
   tell(news: News): void;
-  skip: Pass['skip'];
-  watch: Pass['watch'];
+  hooks: Pick<Pass, 'skip' | 'uncertain' | 'replaying' | 'watch'>;
 }
 
 /** What one call of the dataset's function gave. */
@@ -93,15 +93,15 @@ export class Opener {
   }
 
   #adapt(dataset: unknown, opening: Opening, read: Set<string>): Awaitable<Made> {
-    const { start, saved, tell, skip, watch } = opening;
+    const { start, tell, hooks } = opening;
     const { partition, partitions, epoch, given } = start;
     const { seed, shuffle } = this.setup;
-    const pass = { partition, partitions, shuffle, key: epochKey(seed, epoch), skip, watch };
+    const pass = { partition, partitions, shuffle, key: epochKey(seed, epoch), ...hooks };
     const isPipeline = isObject(dataset) && PLAN in dataset;
     if ((isPipeline || isIndexed(dataset)) && partitions > 1 && read.size === 2) {
       tell({ type: 'warning', code: 'SPLIT_TWICE', message: SPLIT_TWICE });
     }
-    if (isPipeline) return planPipeline(dataset as Plannable<unknown>, pass, start.stateAt, saved);
+    if (isPipeline) return planPipeline(dataset as Plannable<unknown>, pass, opening);
     if (isIndexed(dataset)) {
       if ('stateDict' in dataset) throw new DogearError('INVALID_DATASET', INDEXED_WITH_STATE);
       const source = { place: given, state: undefined, fresh: false, splitsItself: false };
@@ -122,19 +122,19 @@ export class Opener {
 async function planPipeline(
   pipeline: Plannable<unknown>,
   pass: Pass,
-  place: number,
-  saved: DatasetState | undefined,
+  { start: { stateAt, latest }, saved }: Opening,
 ): Promise<Made> {
-  const plan = await pipeline[PLAN]();
+  const earlier = latest?.kind === 'pipeline' ? latest.plan : undefined;
+  const plan = await pipeline[PLAN]({ earlier });
   return {
     fingerprint: { kind: 'pipeline', endless: plan.endless, plan: plan.fingerprint },
     async open() {
-      const cursor = await plan.open(pass, saved?.datasetState);
+      const cursor = await plan.open(pass, saved()?.datasetState);
       return {
         next: () => cursor.next(),
-        state: () => ({ datasetState: cursor.state() }),
+        state: () => ({ datasetState: cursor.state() ?? null, fetcherState: null }),
         close: () => cursor.close(),
-        place,
+        place: stateAt,
         fresh: plan.fresh,
         splitsItself: false,
       };

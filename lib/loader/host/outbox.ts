@@ -4,7 +4,7 @@ import type { Gauge } from '../../data/plan.js';
 import { copyRow } from '../../data/row.js';
 import type { Delta } from '../../state/delta.js';
 import { weigh } from '../../state/diff/weigh.js';
-import type { News, Skip, Start } from '../messages.js';
+import type { News, PlacedDelta, Skip, Start } from '../messages.js';
 import { Cargo } from '../parcel.js';
 import { SKIPS_SHOWN } from '../warnings.js';
 import { isWorker } from './identity.js';
@@ -21,11 +21,13 @@ const FIRST_ROWS = 8;
 export class Outbox {
   gauge: Gauge | undefined;
   #rows: unknown[] = [];
+  #deltas: PlacedDelta[] = [];
   #skips: Skip[] = [];
   #cargo = new Cargo();
   #bytes = 0;
   /** The partition's count of rows. There is none while rows are read only to be dropped. */
   #place: number | undefined;
+  #stateAt = -1;
   #fresh = false;
   readonly #leavesThread = isWorker();
   /** Of the epoch's first rows, for as long as they are still to be compared. */
@@ -59,6 +61,17 @@ export class Outbox {
     if (this.#place === FIRST_ROWS) this.#sendChecksum();
   }
 
+  /** Whether rows have been added since the last delta. */
+  get lacksDelta(): boolean {
+    return this.#place !== this.#stateAt;
+  }
+
+  /** The changes lead to the state after the last row that was added. */
+  addDelta(changes: Delta['changes']): void {
+    this.#stateAt = this.#place as number;
+    this.#deltas.push({ stateAt: this.#stateAt, changes });
+  }
+
   skip({ message }: Error): void {
     const place = this.#place;
     if (place === undefined) return;
@@ -67,12 +80,13 @@ export class Outbox {
     if (skip.count++ < SKIPS_SHOWN) skip.messages.push(message);
   }
 
-  send(delta?: Delta, declined = 0): void {
-    const [rows, skips, cargo] = [this.#rows, this.#skips, this.#cargo];
-    [this.#rows, this.#skips, this.#cargo, this.#bytes] = [[], [], new Cargo(), 0];
+  send(declined = 0): void {
+    const [rows, deltas, skips, cargo] = [this.#rows, this.#deltas, this.#skips, this.#cargo];
+    [this.#rows, this.#deltas, this.#skips, this.#cargo] = [[], [], [], new Cargo()];
+    this.#bytes = 0;
     const fraction = this.gauge?.();
     const estimate = fraction && this.#place ? this.#place / fraction : undefined;
-    this.tell({ type: 'chunk', rows, delta, skips, declined, estimate }, cargo);
+    this.tell({ type: 'chunk', rows, deltas, skips, declined, estimate }, cargo);
   }
 
   /** Sends what there is while the dataset is at work, and so cannot be asked for its state. */

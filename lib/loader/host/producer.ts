@@ -1,9 +1,13 @@
 import { setImmediate } from 'node:timers/promises';
+import { Pace } from '../../data/pace.js';
 import { END, isThenable } from '../../data/plan.js';
 import { DogearError, warn } from '../../errors.js';
+import { copyFromDelta } from '../../state/copy.js';
 import type { Delta } from '../../state/delta.js';
-import { IncrementalWorkerState } from '../../state/worker-state.js';
+import { Trail } from '../../state/path.js';
+import { Tracker } from '../../state/tracker.js';
 import type { Start } from '../messages.js';
+import type { DatasetState } from '../position/loader-state.js';
 import { Deadline } from './deadline.js';
 import type { Outlet } from './host.js';
 import type { Opener, Source } from './opener.js';
@@ -20,14 +24,17 @@ const REST_PER_DELTA = 4;
 /** Reads the rows of one partition that are on order, and sends them in chunks with deltas. */
 export class Producer {
   readonly done: Promise<void>;
-  readonly #tracker = new IncrementalWorkerState();
+  readonly #tracker: Tracker;
+  readonly #pace = new Pace(REST_PER_DELTA);
   readonly #tell: Tell;
   readonly #outbox: Outbox;
   /** No chunk spans two of them. */
   readonly #orders: { rows: number; read: number }[] = [];
   #onOrder: (() => void) | undefined;
   #stopped = false;
-  #deltaDue = 0;
+  #isReplaying: boolean;
+  /** The row to come may be counted only together with the state that follows it. */
+  #needsDelta: boolean;
 
   constructor(
     opener: Opener,
@@ -37,6 +44,10 @@ export class Producer {
   ) {
     this.#tell = (news, cargo): void => outlet.send({ ...news, feed }, cargo);
     this.#outbox = new Outbox(start, this.#tell);
+    this.#tracker = new Tracker(copyFromDelta(start.state, new Trail()));
+    this.#isReplaying = start.stateAt < start.given;
+    // The first row brings one, so that every later position has a state to start from.
+    this.#needsDelta = start.given === 0;
     this.done = this.#run(opener);
   }
 
@@ -55,14 +66,18 @@ export class Producer {
     const [start, tell] = [this.start, this.#tell];
     let source: Source | undefined;
     try {
-      this.#tracker.applyDelta(start.snapshot);
-      const saved = start.stateAt > 0 ? this.#tracker.getState() : undefined;
       source = await opener.open({
-        ...{ start, saved, tell },
-        skip: (error) => this.#outbox.skip(error),
-        watch: (gauge) => (this.#outbox.gauge = gauge),
+        ...{ start, tell },
+        saved: () => (start.stateAt > 0 ? (this.#tracker.getState() as DatasetState) : undefined),
+        hooks: {
+          skip: (error) => this.#outbox.skip(error),
+          uncertain: () => void (this.#needsDelta = true),
+          replaying: () => this.#isReplaying,
+          watch: (gauge) => (this.#outbox.gauge = gauge),
+        },
       });
       await this.#replay(source);
+      this.#isReplaying = false;
       this.#outbox.begin(source);
       if (await this.#serve(source)) {
         const finished = source;
@@ -101,24 +116,23 @@ export class Producer {
 
   /** Returns whether the source has ended. */
   async #serve(source: Source): Promise<boolean> {
-    // The first row goes alone, so that every later position has a state to start from.
-    let most = this.start.given === 0 && source.state ? 1 : Infinity;
     while (!this.#stopped) {
       const [order] = this.#orders;
       if (!order || this.outlet.pause) {
         await (this.outlet.pause ?? new Promise<void>((resolve) => (this.#onOrder = resolve)));
         continue;
       }
-      const count = await this.#read(source, Math.min(most, order.rows - order.read));
+      const count = await this.#read(source, order.rows - order.read);
       if (count === END) return true;
       if (this.#stopped) break;
-      most = Infinity;
       // Rows that do not fit one chunk are slow or large, so only the least of them are read ahead.
       const unread = order.rows - (order.read += count);
       const isDone = unread === 0 || order.read >= this.start.leastRows;
-      const isDue = (isDone && this.start.deltaPerOrder) || performance.now() >= this.#deltaDue;
-      const delta = source.state && isDue ? await this.#delta(source.state) : undefined;
-      this.#outbox.send(delta, isDone ? unread : 0);
+      const isDue = (isDone && this.start.deltaPerOrder) || this.#pace.isDue;
+      if (source.state && isDue && this.#outbox.lacksDelta) {
+        this.#outbox.addDelta(await this.#delta(source.state));
+      }
+      this.#outbox.send(isDone ? unread : 0);
       if (isDone) this.#orders.shift();
       if (unread > 0) await setImmediate(); // Others need a turn.
     }
@@ -142,7 +156,10 @@ export class Producer {
           row = await row;
         }
         if (row === END) return END;
+        // The delta is made first, since the row must not leave if that fails or is slow.
+        const changes = this.#needsDelta && source.state && (await this.#delta(source.state));
         this.#outbox.add(row);
+        if (changes) this.#outbox.addDelta(changes);
       } while (++count < most && !this.#outbox.isFull && !this.#stopped && !deadline.hasPassed());
       return count;
     } finally {
@@ -150,12 +167,12 @@ export class Producer {
     }
   }
 
-  async #delta(state: NonNullable<Source['state']>): Promise<Delta> {
+  async #delta(state: NonNullable<Source['state']>): Promise<Delta['changes']> {
     const started = performance.now();
-    const next = { ...(await state()), workerId: this.start.partition };
-    const delta = this.#tracker.generateDelta(next);
-    const now = performance.now();
-    this.#deltaDue = now + REST_PER_DELTA * (now - started);
-    return delta;
+    this.#needsDelta = false;
+    const next = state();
+    const { changes } = this.#tracker.generateDelta(isThenable(next) ? await next : next, null);
+    this.#pace.restAfter(started);
+    return changes;
   }
 }

@@ -1,5 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
-import { DogearError } from '../../errors.js';
+import { compareFingerprints, type Comparison } from '../../data/fingerprint.js';
+import { DogearError, quote } from '../../errors.js';
+import { isObject, type PlainObject } from '../../state/kind.js';
 
 /** What a dataset shows of its data without giving a row. */
 export type Fingerprint =
@@ -14,33 +16,52 @@ export interface Sighting {
 
 /** Holds all partitions and all runs to one fingerprint in each epoch. Epochs may differ. */
 export class Fingerprints {
-  readonly #byEpoch = new Map<number, Fingerprint>();
+  /** By epoch. It is replaced and never changed, so that snapshots can share it. */
+  #sightings: Sighting[] = [];
   /** The epochs that are known from a loaded state alone. */
   readonly #unconfirmed = new Set<number>();
 
   constructor(saved: readonly Sighting[]) {
-    for (const { epoch, fingerprint } of saved) {
-      this.#add({ epoch, fingerprint }, "One rank's state was taken on", "another rank's on");
+    for (const { epoch, fingerprint } of asStored(saved)) {
       this.#unconfirmed.add(epoch);
+      // One rank may have seen a changed mix that another has not.
+      const known = this.#of(epoch) ?? fingerprint;
+      const comparison = compare(known, fingerprint);
+      if ('changes' in comparison) this.#set(epoch, fingerprint);
+      else if ('refusal' in compare(fingerprint, known)) {
+        const sides: Sides = ["One rank's state was taken on", "another rank's on"];
+        throw wrongData(known, fingerprint, sides, comparison.refusal);
+      }
     }
   }
 
-  /** Throws if the epoch is known to have other data. */
-  confirm(sighting: Sighting): void {
-    const saved = this.#unconfirmed.has(sighting.epoch);
-    const before = saved ? 'The state was taken on' : 'Earlier in this epoch the dataset was';
-    this.#add(sighting, before, 'the dataset now is');
-    this.#unconfirmed.delete(sighting.epoch);
+  /** Throws if the epoch is known to have other data. Lists what a resume was allowed to change. */
+  confirm(sighting: Sighting): string[] {
+    const { epoch, fingerprint } = asStored(sighting);
+    const isSaved = this.#unconfirmed.has(epoch);
+    const known = this.#of(epoch);
+    const comparison = compare(known ?? fingerprint, fingerprint);
+    if ('refusal' in comparison || (!isSaved && comparison.changes.length > 0)) {
+      const before = isSaved ? 'The state was taken on' : 'Earlier in this epoch the dataset was';
+      const reason =
+        'refusal' in comparison
+          ? comparison.refusal
+          : `A mix may change only at a resume, but ${comparison.changes.join(', ')}.`;
+      throw wrongData(known as Fingerprint, fingerprint, [before, 'the dataset now is'], reason);
+    }
+    if (isSaved || !known) this.#set(epoch, fingerprint);
+    this.#unconfirmed.delete(epoch);
+    return comparison.changes;
   }
 
   /** Whether only a loaded state says what the epoch's data is. An iterable has nothing to show. */
   needsCheck(epoch: number): boolean {
-    return this.#unconfirmed.has(epoch) && this.#byEpoch.get(epoch)?.kind !== 'iterable';
+    return this.#unconfirmed.has(epoch) && this.#of(epoch)?.kind !== 'iterable';
   }
 
   /** The epoch's own, or else the last before it. */
   latest(epoch: number): Sighting | undefined {
-    return this.#all().findLast((sighting) => sighting.epoch <= epoch);
+    return this.#sightings.findLast((sighting) => sighting.epoch <= epoch);
   }
 
   /** What a run that starts with this epoch has to check in an earlier one. */
@@ -54,26 +75,19 @@ export class Fingerprints {
   /** Forgets what no longer matters to a loader in this epoch, and lists the rest. */
   keepFrom(epoch: number): Sighting[] {
     const first = this.latest(epoch)?.epoch ?? 0;
-    for (const known of this.#byEpoch.keys()) if (known < first) this.#byEpoch.delete(known);
-    return this.#all();
-  }
-
-  #all(): Sighting[] {
-    return Array.from(this.#byEpoch, ([epoch, fingerprint]) => ({ epoch, fingerprint })).sort(
-      (a, b) => a.epoch - b.epoch,
-    );
-  }
-
-  #add({ epoch, fingerprint }: Sighting, before: string, now: string): void {
-    const known = this.#byEpoch.get(epoch) ?? fingerprint;
-    if (!isSameData(known, fingerprint)) {
-      const advice =
-        'Every partition must see the same data for a whole epoch. ' +
-        'Restore that data, or start afresh without a state.';
-      const message = `${before} ${show(known)}, but ${now} ${show(fingerprint)}. ${advice}`;
-      throw new DogearError('WRONG_DATA', message);
+    if (this.#sightings[0]?.epoch < first) {
+      this.#sightings = this.#sightings.filter((sighting) => sighting.epoch >= first);
     }
-    this.#byEpoch.set(epoch, known);
+    return this.#sightings;
+  }
+
+  #of(epoch: number): Fingerprint | undefined {
+    return this.#sightings.find((sighting) => sighting.epoch === epoch)?.fingerprint;
+  }
+
+  #set(epoch: number, fingerprint: Fingerprint): void {
+    const others = this.#sightings.filter((sighting) => sighting.epoch !== epoch);
+    this.#sightings = [...others, { epoch, fingerprint }].sort((a, b) => a.epoch - b.epoch);
   }
 }
 
@@ -86,8 +100,72 @@ export function asStored<T>(value: T): T {
   return JSON.parse(JSON.stringify(value));
 }
 
-function show(fingerprint: Fingerprint): string {
+/** Whether a pipeline is endless follows from its plan, and may change with the weights of a mix. */
+function compare(saved: Fingerprint, now: Fingerprint): Comparison {
+  if (saved.kind === 'pipeline' && now.kind === 'pipeline') {
+    return compareFingerprints(saved.plan, now.plan);
+  }
+  return isDeepStrictEqual(saved, now) ? { changes: [] } : { refusal: undefined };
+}
+
+type Sides = [before: string, now: string];
+
+const MOST_DIFFERENCES = 5;
+
+function wrongData(a: Fingerprint, b: Fingerprint, sides: Sides, reason?: string): DogearError {
+  const advice =
+    'Every partition must see the same data for a whole epoch. ' +
+    'Restore that data, or start afresh without a state.';
+  if (a.kind !== 'pipeline' || b.kind !== 'pipeline') {
+    const problem = `${sides[0]} ${nameOf(a)}, but ${sides[1]} ${nameOf(b)}.`;
+    return new DogearError('WRONG_DATA', `${problem} ${advice}`);
+  }
+  const found = differences(a.plan, b.plan, []);
+  const rest = found.length > MOST_DIFFERENCES ? '; and more' : '';
+  const sentences = [
+    `${sides[0]} one pipeline, but ${sides[1]} another.`,
+    reason,
+    found.length > 0 && `What differs: ${found.slice(0, MOST_DIFFERENCES).join('; ')}${rest}.`,
+    advice,
+  ];
+  return new DogearError('WRONG_DATA', sentences.filter(Boolean).join(' '));
+}
+
+function nameOf(fingerprint: Fingerprint): string {
   if (fingerprint.kind === 'indexed') return `an indexed dataset of ${fingerprint.length} rows`;
-  if (fingerprint.kind === 'iterable') return 'an iterable';
-  return `the pipeline ${JSON.stringify(fingerprint.plan)}`;
+  return fingerprint.kind === 'iterable' ? 'an iterable' : 'a pipeline';
+}
+
+/** The places in which two plans differ, each with both values, as in "jsonl.files was 3, and is 4". */
+function differences(a: unknown, b: unknown, path: string[]): string[] {
+  if (isDeepStrictEqual(a, b)) return [];
+  // A plan with stages is a list that starts with its source. The reason tells of the stages.
+  const [before, now] = [a, b].map(sourceOf);
+  if (before && now) {
+    if (before.source === now.source) return inFields(before, now, [...path, `${now.source}`]);
+    return differences(before.source, now.source, [...path, 'source']);
+  }
+  const isAlike = Array.isArray(a) ? a.length === Object(b).length : !Array.isArray(b);
+  if (isObject(a) && isObject(b) && isAlike) return inFields(a, b, path);
+  return [`${path.join('.') || 'the plan'} was ${show(a)}, and is ${show(b)}`];
+}
+
+function inFields(a: object, b: object, path: string[]): string[] {
+  return Object.keys({ ...a, ...b }).flatMap((key) => {
+    const name = /^\w+$/.test(key) ? key : quote(key);
+    return differences(Reflect.get(a, key), Reflect.get(b, key), [...path, name]);
+  });
+}
+
+function sourceOf(plan: unknown): PlainObject | undefined {
+  const isChain = Array.isArray(plan) && typeof plan[1] === 'string';
+  const source = Object(isChain ? plan[0] : plan);
+  return /^\w+$/.test(typeof source.source === 'string' ? source.source : '') ? source : undefined;
+}
+
+function show(value: unknown): string {
+  if (value === undefined) return 'not set';
+  if (Array.isArray(value) && value.length <= 8) return `[${value.map(show).join(', ')}]`;
+  if (isObject(value)) return Array.isArray(value) ? `a list of ${value.length}` : 'an object';
+  return typeof value === 'string' ? quote(value) : String(value);
 }

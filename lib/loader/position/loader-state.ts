@@ -1,8 +1,9 @@
 /** What `stateDict()` gives. Users store it, so every later release must read version 1. */
 import { describe, DogearError } from '../../errors.js';
 import { isCount } from '../../state/codec/encode.js';
-import { builtInKindOf, childrenOf, isContainer, isObject } from '../../state/kind.js';
+import { isObject } from '../../state/kind.js';
 import type { WorkerState } from '../../state/worker-state.js';
+import { countBeyondJson } from './beyond-json.js';
 import type { Sighting } from './fingerprints.js';
 import { MOST_PARTITIONS } from '../settings.js';
 
@@ -33,7 +34,7 @@ export interface Quota {
   rows: number;
 }
 
-export interface Position {
+export interface Position<State = DatasetState> {
   partition: number;
   epoch: number;
   /** The rows that the consumer has had in this epoch. */
@@ -43,7 +44,7 @@ export interface Position {
   skipped: number;
   /** The state after the first `stateAt` of those rows. A resume reads the others and drops them. */
   stateAt: number;
-  state: DatasetState | null;
+  state: State | null;
   /** Counts what in `state` would not survive JSON, so that a resume can tell if it did not. */
   beyondJson: number;
 }
@@ -58,20 +59,6 @@ export function startOf(partition: number): Position {
 export function hostedBy(rank: number, worldSize: number, partitions: number): number[] {
   const length = Math.ceil((partitions - rank) / worldSize);
   return Array.from({ length }, (_, index) => rank + index * worldSize);
-}
-
-/** Leaves out `-0` and an undefined field, which JSON turns into what datasets take for the same. */
-export function countBeyondJson(value: unknown): number {
-  if (typeof value === 'number') return Number(!Number.isFinite(value));
-  if (!isObject(value)) return Number(typeof value === 'bigint');
-  const kind = builtInKindOf(value);
-  let count = Number(kind !== 'Object' && kind !== 'Array');
-  if (!isContainer(kind)) return count;
-  for (const child of childrenOf(value, kind)) {
-    if (child === undefined) count += Number(kind === 'Array');
-    else if (typeof child !== 'string') count += countBeyondJson(child);
-  }
-  return count;
 }
 
 /** Throws unless the value is whole, and as some loader's `stateDict()` could have made it. */
@@ -111,7 +98,7 @@ function checkPosition(position: Position, partition: number): void {
   const { epoch, given, ended, skipped, stateAt, state, beyondJson } = position;
   expect(name, [epoch, given, skipped, stateAt, beyondJson].every(isCount) && stateAt <= given);
   expect(name, typeof ended === 'boolean' && (stateAt > 0 ? isObject(state) : state === null));
-  if (countBeyondJson(state) >= beyondJson) return;
+  if (countBeyondJson(state, true) >= beyondJson) return;
   refuse(
     `The state of partition ${partition} held Maps, Sets, Dates, binary data, bigints, numbers that ` +
       'are not finite or lists with undefined, and has lost some, as it would in JSON. Store it with ' +

@@ -1,7 +1,7 @@
-import { IncrementalWorkerState } from '../../state/worker-state.js';
-import type { Feed } from '../scheduler/feed.js';
-import { countBeyondJson, type Position } from './loader-state.js';
 import type { Skip, Start } from '../messages.js';
+import type { Feed } from '../scheduler/feed.js';
+import type { Position } from './loader-state.js';
+import { Replica, type Held } from './replica.js';
 
 /**
  * Where a partition stands for the consumer. Rows are first drawn for a batch, which can be undone,
@@ -16,7 +16,7 @@ export class Partition {
   /** The rows given, and those drawn for the batch to come. */
   drawn: number;
   feed: Feed | undefined;
-  #tracker: IncrementalWorkerState;
+  #replica: Replica;
   #stateAt: number;
 
   constructor({ partition, epoch, given, ended, skipped, stateAt, state }: Position) {
@@ -26,7 +26,7 @@ export class Partition {
     this.ended = ended;
     this.skipped = skipped;
     this.#stateAt = stateAt;
-    this.#tracker = new IncrementalWorkerState({ ...state, workerId: partition });
+    this.#replica = new Replica(state);
   }
 
   /** Whether it is known to have no row after those drawn. */
@@ -63,11 +63,11 @@ export class Partition {
       onSkip(skip);
     }
     if (this.ended) return this.#forgetState();
-    for (const { delta, end } of this.feed.takeChunks(this.given)) {
-      if (!delta) continue;
-      this.#tracker.applyDelta(delta);
-      this.#stateAt = end;
+    for (const { changes, stateAt } of this.feed.takeDeltas(this.given)) {
+      this.#replica.apply(changes);
+      this.#stateAt = stateAt;
     }
+    this.feed.dropRows(this.given);
   }
 
   /** Drops what was read ahead. */
@@ -84,23 +84,22 @@ export class Partition {
     this.#forgetState();
   }
 
-  start(): Pick<Start, 'partition' | 'epoch' | 'given' | 'ended' | 'stateAt' | 'snapshot'> {
+  start(): Pick<Start, 'partition' | 'epoch' | 'given' | 'ended' | 'stateAt' | 'state'> {
     const { id: partition, epoch, given, ended } = this;
-    const snapshot = this.#tracker.snapshot();
-    return { partition, epoch, given, ended, stateAt: this.#stateAt, snapshot };
+    const state = this.#replica.forWorker();
+    return { partition, epoch, given, ended, stateAt: this.#stateAt, state };
   }
 
-  position(): Position {
+  position<State>(hold: (replica: Replica) => Held<State>): Position<State> {
     const { id: partition, epoch, given, ended, skipped } = this;
     const stateAt = this.#stateAt;
-    const state = stateAt > 0 ? this.#tracker.getPlainState() : null;
-    const beyondJson = countBeyondJson(state);
-    return { partition, epoch, given, ended, skipped, stateAt, state, beyondJson };
+    const held = stateAt > 0 ? hold(this.#replica) : { state: null, beyondJson: 0 };
+    return { partition, epoch, given, ended, skipped, stateAt, ...held };
   }
 
   #forgetState(): void {
     this.stop();
     this.#stateAt = 0;
-    this.#tracker = new IncrementalWorkerState({ workerId: this.id });
+    this.#replica = new Replica();
   }
 }

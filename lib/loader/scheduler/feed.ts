@@ -1,9 +1,7 @@
-import type { Delta } from '../../state/delta.js';
-import type { Chunk, Request, Skip } from '../messages.js';
+import type { Chunk, PlacedDelta, Request, Skip } from '../messages.js';
 
 interface Queued {
   rows: unknown[];
-  delta: Delta | undefined;
   /** The partition's count of rows after this chunk. */
   end: number;
 }
@@ -26,6 +24,7 @@ export class Feed {
   /** The last that a chunk has brought. */
   estimate: number | undefined;
   readonly #chunks: Queued[] = [];
+  readonly #deltas: PlacedDelta[] = [];
   readonly #skips: Skip[] = [];
   #current = 0;
   #asked: number;
@@ -53,13 +52,14 @@ export class Feed {
     }
   }
 
-  add({ rows, delta, skips, declined, estimate }: Chunk): void {
+  add({ rows, deltas, skips, declined, estimate }: Chunk): void {
     this.estimate = estimate ?? this.estimate;
     this.#asked -= declined;
     this.#skips.push(...skips);
+    this.#deltas.push(...deltas);
     if (rows.length === 0) return;
     this.received += rows.length;
-    this.#chunks.push({ rows, delta, end: this.received });
+    this.#chunks.push({ rows, end: this.received });
     // A worker cuts a chunk short when its rows are slow or large.
     const { least, most } = this.limits;
     this.#portion = Math.max(least, Math.min(most, 2 * rows.length));
@@ -73,9 +73,13 @@ export class Feed {
   }
 
   /** Removes the chunks that end by this count of rows. */
-  takeChunks(given: number): Queued[] {
+  dropRows(given: number): void {
     this.#current = 0;
-    return takeWhile(this.#chunks, ({ end }) => end <= given);
+    while (this.#chunks[0]?.end <= given) this.#chunks.shift();
+  }
+
+  takeDeltas(given: number): PlacedDelta[] {
+    return takeWhile(this.#deltas, ({ stateAt }) => stateAt <= given);
   }
 
   takeSkips(given: number): Skip[] {

@@ -1,10 +1,13 @@
 import { shareOf } from '../../data/indexed.js';
 import { END } from '../../data/plan.js';
 import { DogearError } from '../../errors.js';
-import { Batcher } from './batcher.js';
+import { Snapshot } from '../../state/revision.js';
+import { Batcher, type Origin } from './batcher.js';
 import { asStored, Fingerprints } from '../position/fingerprints.js';
-import { hostedBy, VERSION, type LoaderState, type Quota } from '../position/loader-state.js';
+import { hostedBy, VERSION } from '../position/loader-state.js';
+import type { LoaderState, Position, Quota } from '../position/loader-state.js';
 import { Partition } from '../position/partition.js';
+import type { Held, Replica } from '../position/replica.js';
 import type { Settings } from '../settings.js';
 import { Supply } from './supply.js';
 import type { Warnings } from '../warnings.js';
@@ -32,7 +35,7 @@ export class Scheduler {
     this.#count = state.partitions;
     this.#quota = state.quota && { ...state.quota };
     this.#partitions = state.positions.map((position) => new Partition(position));
-    this.#fingerprints = new Fingerprints(asStored(state.data));
+    this.#fingerprints = new Fingerprints(state.data);
     this.#supply = new Supply(settings, pool, warnings, this.#fingerprints, state);
     this.#batcher = this.#enterEpoch();
   }
@@ -43,6 +46,10 @@ export class Scheduler {
 
   get remaining(): number {
     return this.#batcher.partitions.reduce((sum, { remaining }) => sum + remaining, 0);
+  }
+
+  get origins(): Origin[] {
+    return this.#batcher.origins;
   }
 
   get length(): number | undefined {
@@ -83,6 +90,17 @@ export class Scheduler {
   }
 
   state(): LoaderState {
+    const state = this.#outline((replica) => replica.read());
+    return { ...state, data: asStored(state.data) };
+  }
+
+  snapshot(): Snapshot<LoaderState> {
+    return new Snapshot(this.#outline((replica) => replica.revision()));
+  }
+
+  #outline<State>(
+    hold: (replica: Replica) => Held<State>,
+  ): Omit<LoaderState, 'positions'> & { positions: Position<State>[] } {
     const { seed, shuffle, rank, worldSize } = this.settings;
     return {
       version: VERSION,
@@ -92,9 +110,9 @@ export class Scheduler {
       rank,
       worldSize,
       step: this.step,
-      data: asStored(this.#fingerprints.keepFrom(this.epoch)),
+      data: this.#fingerprints.keepFrom(this.epoch),
       quota: this.#quota && { ...this.#quota },
-      positions: this.#partitions.map((partition) => partition.position()),
+      positions: this.#partitions.map((partition) => partition.position(hold)),
     };
   }
 
@@ -151,6 +169,6 @@ export class Scheduler {
     if (this.#quota?.epoch !== this.epoch) this.#quota = null;
     this.#fingerprints.keepFrom(this.epoch);
     const current = this.#partitions.filter(({ epoch }) => epoch === this.epoch);
-    return new Batcher(current, this.settings.batchSize);
+    return new Batcher(current, this.settings.batchSize, this.epoch);
   }
 }

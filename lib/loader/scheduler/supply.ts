@@ -1,9 +1,8 @@
-import { describe, DogearError, quoteWhole } from '../../errors.js';
+import { withOrigin } from '../../data/origin.js';
 import { Feed, type PortionLimits } from './feed.js';
 import type { Fingerprints } from '../position/fingerprints.js';
 import type { LoaderState } from '../position/loader-state.js';
 import type { News, Start } from '../messages.js';
-import { isError } from '../packed-error.js';
 import type { Partition } from '../position/partition.js';
 import type { Settings } from '../settings.js';
 import type { Warnings } from '../warnings.js';
@@ -86,36 +85,27 @@ export class Supply {
     });
     const feed = (partition.feed = new Feed(id, partition.given, this.#portion, post));
     const earlier = this.fingerprints.unconfirmedBefore(partition.epoch);
-    post({ type: 'open', feed: id, start: { ...partition.start(), ...this.#terms, earlier } });
+    const latest = this.fingerprints.latest(partition.epoch)?.fingerprint;
+    const start = { ...partition.start(), ...this.#terms, earlier, latest };
+    post({ type: 'open', feed: id, start });
   }
 
   #hear(news: News, feed: Feed, { id, epoch }: Partition): void {
     if (news.type === 'chunk') feed.add(news);
     else if (news.type === 'ended') feed.endsAt = feed.received;
-    else if (news.type === 'failed') feed.fault = { error: fromPartition(news.error, id) };
+    else if (news.type === 'failed')
+      feed.fault = { error: withOrigin(news.error, 'partition', id) };
     else if (news.type === 'warning') this.warnings.once(news.code, news.message);
     else if (news.type === 'began') this.warnings.onFirstRows(epoch, id, news.checksum);
     else {
       try {
-        this.fingerprints.confirm(news);
+        const { fingerprint } = news;
+        const changes = this.fingerprints.confirm({ epoch: news.epoch, fingerprint });
+        this.warnings.onData(this.settings, fingerprint, changes);
         feed.opened = news.epoch === epoch;
       } catch (error) {
-        feed.fault = { error: fromPartition(error, id) };
+        feed.fault = { error: withOrigin(error, 'partition', id) };
       }
     }
   }
-}
-
-/** The dataset's own error, which now says where it came from. */
-function fromPartition(thrown: unknown, partition: number): Error {
-  // A field of that name, as on a message queue's errors, is the error's own.
-  const isTagged =
-    isError(thrown) && ('partition' in thrown || Reflect.set(thrown, 'partition', partition));
-  if (isTagged) return thrown;
-  const text: unknown = Object(thrown).message;
-  const what = typeof text === 'string' ? quoteWhole(text) : describe(thrown);
-  const message = `The dataset threw in partition ${partition}: ${what}`;
-  return Object.assign(new DogearError('DATASET_FAILED', message, { cause: thrown }), {
-    partition,
-  });
 }

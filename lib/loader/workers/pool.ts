@@ -14,14 +14,22 @@ export class Pool {
   readonly #restarts = new Map<number, number>();
   readonly #waits = new Map<number, { news: Promise<void>; end(): void }>();
   #feeds = 0;
+  #closing: Promise<void> | undefined;
+  readonly #onAbort = (): void => void this.close();
 
   constructor(readonly settings: Settings) {
-    if (settings.workers === 0 || !isWorker()) return;
-    const problem =
-      "A dataset's module makes a DataLoader with workers, and so would each of those.";
-    const advice =
-      'Define the dataset in a module of its own, apart from the program that reads it.';
-    throw new DogearError('INVALID_DATASET', `${problem} ${advice}`);
+    if (settings.workers > 0 && isWorker()) {
+      const problem =
+        "A dataset's module makes a DataLoader with workers, and so would each of those.";
+      const advice =
+        'Define the dataset in a module of its own, apart from the program that reads it.';
+      throw new DogearError('INVALID_DATASET', `${problem} ${advice}`);
+    }
+    settings.signal?.addEventListener('abort', this.#onAbort, { once: true });
+  }
+
+  get isClosed(): boolean {
+    return this.#closing !== undefined;
   }
 
   /** Makes way for a new feed on a worker. It throws if the worker cannot be kept running. */
@@ -60,7 +68,12 @@ export class Pool {
     if (this.#restarts.size > 0) this.#restarts.clear();
   }
 
-  async close(): Promise<void> {
+  close(): Promise<void> {
+    this.settings.signal?.removeEventListener('abort', this.#onAbort);
+    return (this.#closing ??= this.#closeWorkers());
+  }
+
+  async #closeWorkers(): Promise<void> {
     this.wake();
     await Promise.all(Array.from(this.#workers.values(), (worker) => worker.close()));
   }

@@ -10,6 +10,12 @@ import type { Exit, Link } from './link.js';
 /** How long datasets get to clean up, and then how long a killed worker gets to be gone. */
 const GRACE_MILLIS = 2000;
 
+/**
+ * About what an idle worker takes. V8 does not see that memory, so it might never trouble to collect
+ * a loader that was dropped. It does count an ArrayBuffer, which takes none until it is written to.
+ */
+const WORKER_BYTES = 16 * 2 ** 20;
+
 export interface Listener {
   onNews(news: News): void;
   onLoss(): void;
@@ -23,6 +29,7 @@ export class Worker {
   end: (Exit & { error?: unknown }) | undefined;
   readonly listeners = new Map<number, Listener>();
   readonly link: Link;
+  ballast: ArrayBuffer | undefined;
   readonly #gone: Promise<void>;
   /** Held back until it is ready, so that an exit before then can only be the module's doing. */
   readonly #backlog: Request[] = [];
@@ -33,6 +40,7 @@ export class Worker {
   ) {
     const { module, seed, shuffle, workers, mode } = settings;
     const start = workers === 0 ? startInline : mode === 'thread' ? startThread : startProcess;
+    if (workers > 0) this.ballast = new ArrayBuffer(WORKER_BYTES);
     let onGone: () => void;
     this.#gone = new Promise((resolve) => (onGone = resolve));
     this.link = start(settings, {
@@ -90,6 +98,7 @@ export class Worker {
   #finish(end: Worker['end']): void {
     if (this.end) return;
     this.end = end;
+    this.ballast = undefined;
     for (const listener of this.listeners.values()) listener.onLoss();
     this.onChange();
   }
