@@ -2,9 +2,10 @@ import { commandFor, parseCount } from '../setup.js';
 import { startPython } from '../python.js';
 import { measureMemory } from './memory.js';
 import { measureResume } from './resume.js';
+import { measureLargeRows, measureMap } from './rows.js';
 import { measureSpeed } from './speed.js';
 
-const PARTS = ['memory', 'resume', 'speed'];
+const PARTS = ['memory', 'resume', 'large', 'map', 'speed'];
 
 const { parts, rounds, python } = commandFor('bench:loader', PARTS)
   .option('--rounds <count>', 'runs of each entrant', parseCount, 5)
@@ -14,6 +15,8 @@ const { parts, rounds, python } = commandFor('bench:loader', PARTS)
 
 if (parts.includes('memory')) await measureMemory();
 if (parts.includes('resume')) await measureResume();
+if (parts.includes('large')) await measureLargeRows(rounds);
+if (parts.includes('map')) await measureMap(rounds);
 if (parts.includes('speed')) {
   const peer = python
     ? await startPython<{ version: string }>(python, 'loader/torchdata_peer.py')

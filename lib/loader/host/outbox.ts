@@ -25,6 +25,7 @@ export class Outbox {
   #skips: Skip[] = [];
   #cargo = new Cargo();
   #bytes = 0;
+  #rowBytes = 0;
   /** The partition's count of rows. There is none while rows are read only to be dropped. */
   #place: number | undefined;
   #stateAt = -1;
@@ -53,7 +54,8 @@ export class Outbox {
 
   add(row: unknown): void {
     const own = this.#own(row);
-    if (this.#rows.length % SAMPLE === 0) this.#bytes += SAMPLE * weigh(own);
+    if (this.#rows.length % SAMPLE === 0) this.#rowBytes = weigh(own);
+    this.#bytes += this.#rowBytes;
     this.#rows.push(own);
     this.#place = (this.#place as number) + 1;
     if (this.#checksum === undefined) return;
