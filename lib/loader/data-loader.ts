@@ -138,10 +138,16 @@ export class DataLoader<Row = unknown, Args = unknown, Size = number> implements
   /** Takes this rank's own state, or the states of all ranks, whose number may have changed. */
   loadStateDict(state: LoaderState | readonly LoaderState[]): void {
     this.#checkOpen();
-    const scheduler = this.#schedule(resumedState(state, this.#settings));
-    this.#scheduler.stop();
-    this.#scheduler = scheduler;
-    this.#pool.wake();
+    this.#moveTo(resumedState(state, this.#settings));
+  }
+
+  /**
+   * Goes back to the first batch of epoch 0, as a new loader would stand.
+   * @internal
+   */
+  rewind(): void {
+    this.#checkOpen();
+    this.#moveTo(freshState(this.#settings));
   }
 
   /** Lets datasets clean up, and ends the workers. `stateDict()` still works afterwards. */
@@ -152,6 +158,13 @@ export class DataLoader<Row = unknown, Args = unknown, Size = number> implements
 
   [Symbol.asyncDispose](): Promise<void> {
     return this.close();
+  }
+
+  #moveTo(state: LoaderState): void {
+    const scheduler = this.#schedule(state);
+    this.#scheduler.stop();
+    this.#scheduler = scheduler;
+    this.#pool.wake();
   }
 
   #schedule(state: LoaderState): Scheduler {
