@@ -1,7 +1,9 @@
 import fc from 'fast-check';
-import { parquetMetadata } from 'hyparquet';
+import { parquetMetadata, parquetReadObjects } from 'hyparquet';
 import { describe, expect, it } from 'vitest';
-import { RESULT_LINES } from '../../lib/jobs/formats/jsonl.js';
+import { resultLines } from '../../lib/jobs/formats/jsonl.js';
+import { ParquetFormat } from '../../lib/jobs/formats/parquet.js';
+import { catchWarnings } from '../checkpoint/stores.js';
 import { newJob, refused, stopAfter } from './jobs.js';
 
 const cycle = { id: 1 };
@@ -12,7 +14,7 @@ const giving = (results, options = {}) =>
   newJob(results.length, { batchSize: 1, process: ([{ id }]) => [results[id]], ...options });
 
 describe('JSONL output', () => {
-  const toLine = (value) => Buffer.from(RESULT_LINES.encode([value]).data).toString();
+  const toLine = (value) => Buffer.from(resultLines().encode([value]).data).toString();
 
   it('has typed arrays as lists, and every digit of a bigint', async () => {
     const job = await giving([
@@ -31,6 +33,18 @@ describe('JSONL output', () => {
       '{"vector":[0.5,-0.0],"bytes":[1,2],"big":18446744073709551617}\n' +
         '{"ids":[-9223372036854775808],"at":"1970-01-01T00:00:00.000Z","text":"a\\n\\ud800"}\n' +
         '"https://example.com/"\nnull\n',
+    );
+  });
+
+  it('warns once of half a character, and not of text that only looks like one', async () => {
+    const warnings = catchWarnings();
+    const { encode } = resultLines();
+    encode(['😀', '\\ud83d', '\\\\ud83d']);
+    expect(warnings).toEqual([]);
+    for (const text of ['nice 😀'.slice(0, 6), '\\\ude00']) encode([{ text }]);
+    resultLines().encode([{ '\\\ude00': 1n }]);
+    expect(warnings).toEqual(
+      [/nice .*toWellFormed/, /^LONE_SURROGATE/].map((each) => expect.stringMatching(each)),
     );
   });
 
@@ -110,6 +124,53 @@ describe('Parquet output', () => {
       [2n, 'x'],
     ]);
     await refused(job.run({ schema: { id: 'string' } }), 'WRONG_JOB', 'id: int64', 'id: string');
+  });
+
+  const LARGE = 1436278513418522631n;
+  const shaped = (id) => ({ id, ids: [id], meta: { id } });
+
+  it.each([
+    [
+      [20, LARGE, 7],
+      [20n, LARGE, 7n],
+    ],
+    [
+      [LARGE, 20],
+      [LARGE, 20n],
+    ],
+    [
+      [20, 3n, 0.5],
+      [20, 3, 0.5],
+    ],
+    [
+      [20, -0],
+      [20, -0],
+    ],
+  ])('finds one type for %o in its first file', async (ids, stored) => {
+    const job = await giving(ids.map(shaped), { format });
+    await job.run();
+    expect(await job.results()).toEqual(stored.map(shaped));
+  });
+
+  it("takes another rank's int64 for its whole numbers, but for no fraction", async () => {
+    const theirs = async () => new Map([['id', 'int64']]);
+    const [whole, mixed] = [0, 1].map(() => new ParquetFormat(new Map(), theirs));
+    const file = await whole.toFile([whole.encode([{ id: 20 }]).data]);
+    expect(await parquetReadObjects({ file: file.buffer })).toEqual([{ id: 20n }]);
+    const agreeing = mixed.toFile([mixed.encode([{ id: 20 }]).data]);
+    mixed.encode([{ id: 0.5 }]);
+    await refused(agreeing, 'INVALID_RESULT', 'float64', 'int64');
+  });
+
+  it('learns nothing from results that it refuses', async () => {
+    const parquet = new ParquetFormat(new Map(), async (own) => own);
+    const good = parquet.encode([{ a: 1, b: [] }]).data;
+    expect(() => parquet.encode([{ a: LARGE, b: [1], c: 1, d: new Set() }])).toThrow('cannot hold');
+    const file = await parquet.toFile([good, parquet.encode([{ a: 0.5, b: ['x'] }]).data]);
+    expect(await parquetReadObjects({ file: file.buffer })).toEqual([
+      { a: 1, b: [] },
+      { a: 0.5, b: ['x'] },
+    ]);
   });
 
   it.each([

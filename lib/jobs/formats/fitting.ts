@@ -4,12 +4,13 @@ import { MAX_DEPTH, type Key } from '../../state/path.js';
 import { invalidResult } from './format.js';
 import { showShape, type Fields, type Scalar, type Shape } from './schema.js';
 
-/** Each gives the value as the writer takes it, or `undefined` if the column would change it. */
-const CONVERT: Record<Scalar, (value: unknown) => unknown> = {
+/** Each gives the value as its column holds it, or `undefined` if the column would change it. */
+const CONVERT: Record<Scalar | 'whole', (value: unknown) => unknown> = {
+  whole: (value) => asNumber(value, isWhole),
   boolean: (value) => (typeof value === 'boolean' ? value : undefined),
   int32: (value) => asNumber(value, (number) => (number | 0) === number),
   int64: (value) => {
-    if (Number.isSafeInteger(value)) return BigInt(value as number);
+    if (Number.isSafeInteger(value)) return value;
     return typeof value === 'bigint' && BigInt.asIntN(64, value) === value ? value : undefined;
   },
   float32: (value) => asNumber(value, (number) => Object.is(Math.fround(number), number)),
@@ -25,7 +26,6 @@ const CONVERT: Record<Scalar, (value: unknown) => unknown> = {
 
 const SCALARS: Partial<Record<string, Scalar>> = {
   boolean: 'boolean',
-  number: 'float64',
   bigint: 'int64',
   string: 'string',
   Date: 'timestamp',
@@ -33,11 +33,16 @@ const SCALARS: Partial<Record<string, Scalar>> = {
   ArrayBuffer: 'bytes',
 };
 
+/** Rows inherit no names from it, and stay in V8's fast layout, as those with no prototype do not. */
+const NO_NAMES = Object.create(null);
+
 /** Copies results into the form that their columns have, and refuses what these would alter. */
 export class Fitting {
   /** About how much memory the copies take. */
   bytes = 0;
   readonly #path: Key[] = [];
+  /** Each takes back one thing that was learnt. */
+  readonly #undo: (() => void)[] = [];
 
   /** With `mayLearn`, it fills in the columns and types that `columns` lacks. */
   constructor(
@@ -45,7 +50,17 @@ export class Fitting {
     readonly mayLearn: boolean,
   ) {}
 
-  row(row: unknown, index: number): PlainObject {
+  /** If it throws, `columns` are as they were. */
+  rows(rows: readonly unknown[]): PlainObject[] {
+    try {
+      return Array.from(rows, (row, index) => this.#row(row, index));
+    } catch (error) {
+      for (const undo of this.#undo.reverse()) undo();
+      throw error;
+    }
+  }
+
+  #row(row: unknown, index: number): PlainObject {
     if (builtInKindOf(row) === 'Object') return this.#fit(index, row, this.columns) as PlainObject;
     throw invalidResult([index], `is ${describe(row)}. Parquet needs a plain object of columns.`);
   }
@@ -74,33 +89,63 @@ export class Fitting {
   #list(items: unknown[], shape: [Shape]): unknown[] {
     const list = [];
     for (let i = 0; i < items.length; i++) {
-      list.push(this.#fit(i, items[i], (shape[0] ??= guess(items[i]))));
+      const [known] = shape;
+      if (this.#isOpen(known) && (shape[0] = refine(known, items[i])) !== known) {
+        this.#undo.push(() => (shape[0] = known));
+      }
+      list.push(this.#fit(i, items[i], shape[0]));
     }
     return list;
   }
 
   #struct(object: unknown, fields: Fields): PlainObject {
-    const struct: PlainObject = Object.create(null);
-    for (const [name, value] of Object.entries(object as PlainObject)) {
-      if (this.mayLearn && value !== undefined && !fields.get(name)) fields.set(name, guess(value));
-      struct[name] = this.#fit(name, value, fields.get(name) ?? null);
+    const struct: PlainObject = Object.create(NO_NAMES);
+    for (const name of Object.keys(object as PlainObject)) {
+      const value = (object as PlainObject)[name];
+      const known = fields.get(name);
+      const mayChange = value !== undefined && this.#isOpen(known ?? null);
+      const shape = mayChange ? this.#learn(fields, name, known, value) : (known ?? null);
+      struct[name] = this.#fit(name, value, shape);
     }
     return struct;
   }
 
+  #isOpen(shape: Shape): boolean {
+    return shape === 'whole' || (shape === null && this.mayLearn);
+  }
+
+  #learn(fields: Fields, name: string, known: Shape | undefined, value: unknown): Shape {
+    const shape = refine(known ?? null, value);
+    if (shape === known) return shape;
+    fields.set(name, shape);
+    this.#undo.push(() => (known === undefined ? fields.delete(name) : fields.set(name, known)));
+    return shape;
+  }
+
   #misfit(value: unknown, shape: Shape): Error {
     const found = `is ${typeof value === 'bigint' ? `${value}n` : describe(value)}`;
-    const advice = 'Convert it, or start afresh with the right type in the option schema.';
     const reason = shape
-      ? `a column of the type ${showShape(shape)} cannot hold exactly`
+      ? `a column of the type ${showShape(shape)} cannot hold exactly. Convert it, or start afresh with the right type in the option schema`
       : guess(value)
-        ? 'the first file has no column for'
-        : 'Parquet cannot hold';
-    return invalidResult(this.#path, `${found}, which ${reason}. ${advice}`);
+        ? 'the first file has no column for. Declare it in the option schema, and run the job again'
+        : 'Parquet cannot hold. Convert it';
+    return invalidResult(this.#path, `${found}, which ${reason}.`);
   }
 }
 
+/** The type of a column, once it has also had this value. */
+function refine(known: Shape, value: unknown): Shape {
+  if (known !== 'whole') return known ?? guess(value);
+  if (CONVERT.whole(value) !== undefined) return known;
+  return typeof value === 'bigint' ? 'int64' : typeof value === 'number' ? 'float64' : known;
+}
+
+function isWhole(number: number): boolean {
+  return Number.isSafeInteger(number) && !Object.is(number, -0);
+}
+
 function guess(value: unknown): Shape {
+  if (typeof value === 'number') return isWhole(value) ? 'whole' : 'float64';
   const kind = builtInKindOf(value);
   const scalar = SCALARS[kind === 'scalar' ? typeof value : kind];
   if (scalar) return scalar;

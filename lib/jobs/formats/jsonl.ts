@@ -1,4 +1,4 @@
-import { describe } from '../../errors.js';
+import { describe, quote, warn } from '../../errors.js';
 import { builtInKindOf, isBinary, isObject, type PlainObject } from '../../state/kind.js';
 import { MAX_DEPTH, type Key } from '../../state/path.js';
 import { invalidResult, type Format } from './format.js';
@@ -6,33 +6,58 @@ import { invalidResult, type Format } from './format.js';
 /** Gives the JSON for a value that has none, or throws. */
 type StandIn = (value: unknown, path: Key[]) => string;
 
-export const RESULT_LINES = lines((value, path) => {
-  const advice =
-    value instanceof Promise
-      ? 'Await it, as with Promise.all.'
-      : 'Convert it to scalars, plain objects, arrays, typed arrays or Dates.';
-  throw invalidResult(path, `is ${describe(value)}, which JSON cannot hold. ${advice}`);
-});
+/** How JSON spells half of a surrogate pair. It leaves a whole pair as it is. */
+const LONE_SURROGATE = /(?<!\\)(?:\\\\)*\\ud[89a-f]/;
+
+/** One for each run of a job, since it warns only once. */
+export function resultLines(): Format<Uint8Array> {
+  return lines('A result', (value, path) => {
+    const advice =
+      value instanceof Promise
+        ? 'Await it, as with Promise.all.'
+        : 'Convert it to scalars, plain objects, arrays, typed arrays or Dates.';
+    throw invalidResult(path, `is ${describe(value)}, which JSON cannot hold. ${advice}`);
+  });
+}
 
 /** A failed row is written whatever it holds. */
-export const FAILURE_LINES = lines(function standIn(value, path): string {
-  if (value instanceof ArrayBuffer) return toJson(new Uint8Array(value), path, standIn);
-  if (value instanceof Map || value instanceof Set) return toJson([...value], path, standIn);
-  return value === undefined ? 'null' : JSON.stringify(String(value));
-});
+export function failureLines(): Format<Uint8Array> {
+  return lines('A record in failed/', function standIn(value, path): string {
+    if (value instanceof ArrayBuffer) return toJson(new Uint8Array(value), path, standIn);
+    if (value instanceof Map || value instanceof Set) return toJson([...value], path, standIn);
+    return value === undefined ? 'null' : JSON.stringify(String(value));
+  });
+}
 
-function lines(standIn: StandIn): Format<Uint8Array> {
+export const RESULT_LINES = resultLines();
+export const FAILURE_LINES = failureLines();
+
+function lines(what: string, standIn: StandIn): Format<Uint8Array> {
+  let hasWarned = false;
   return {
     encode(rows) {
       let text = '';
       for (let i = 0; i < rows.length; i++) {
         text += `${isPlain(rows[i], 0) ? JSON.stringify(rows[i]) : toJson(rows[i], [i], standIn)}\n`;
       }
+      hasWarned ||= text.includes('\\ud') && warnOfLoneSurrogate(what, text);
       const data = Buffer.from(text);
       return { data, bytes: data.length };
     },
     toFile: (pieces) => Buffer.concat(pieces),
   };
+}
+
+/** Returns whether there was one. It is written as it is, since to replace it would alter data. */
+function warnOfLoneSurrogate(what: string, json: string): boolean {
+  const at = json.search(LONE_SURROGATE);
+  if (at < 0) return false;
+  const before = json.slice(Math.max(at - 40, json.lastIndexOf('\n', at) + 1), at);
+  const problem = `${what} has half of a character, such as slice() leaves of an emoji, after ${quote(before)}.`;
+  const advice =
+    'pyarrow and DuckDB refuse the whole file for it. Call toWellFormed() on the string.';
+  warn('LONE_SURROGATE', `${problem} ${advice}`);
+  return true;
 }
 
 function toJson(value: unknown, path: Key[], standIn: StandIn): string {

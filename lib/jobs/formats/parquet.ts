@@ -4,7 +4,15 @@ import type { PlainObject } from '../../state/kind.js';
 import { formatPath } from '../../state/path.js';
 import { Fitting } from './fitting.js';
 import type { Format, Piece } from './format.js';
-import { covers, findUnknown, showShape, toElements, type Fields } from './schema.js';
+import {
+  covers,
+  findUnknown,
+  settle,
+  showShape,
+  toElements,
+  type Fields,
+  type Shape,
+} from './schema.js';
 
 const ROWS_IN_A_GROUP = 100_000;
 
@@ -25,13 +33,12 @@ export class ParquetFormat implements Format<PlainObject[]> {
 
   encode(rows: readonly unknown[]): Piece<PlainObject[]> {
     const fitting = new Fitting(this.columns ?? this.#own, !!this.agree && !this.#agreeing);
-    const data = Array.from(rows, (row, index) => fitting.row(row, index));
+    const data = fitting.rows(rows);
     return { data, bytes: fitting.bytes };
   }
 
   async toFile(pieces: PlainObject[][]): Promise<Uint8Array> {
-    this.columns = await (this.#agreeing ??= this.#settle());
-    return writeParquet(this.columns, pieces.flat());
+    return writeParquet(await (this.#agreeing ??= this.#settle()), pieces.flat());
   }
 
   async #settle(): Promise<Fields> {
@@ -40,12 +47,13 @@ export class ParquetFormat implements Format<PlainObject[]> {
     if (unknown) {
       refuse(`${formatPath(unknown, 'result')} was null or empty in all results of the first file`);
     }
-    const agreed = (await this.agree?.(own)) ?? own;
+    const proposal = settle(own) as Fields;
+    const agreed = (await this.agree?.(proposal)) ?? proposal;
     if (!covers(agreed, own)) {
       const [ours, theirs] = [own, agreed].map((columns) => quoteWhole(showShape(columns)));
       refuse(`This rank's first results are ${ours}, and another's ${theirs}`);
     }
-    return agreed;
+    return (this.columns = agreed);
   }
 }
 
@@ -53,15 +61,30 @@ function writeParquet(columns: Fields, rows: PlainObject[]): Uint8Array {
   const [{ name, num_children }, ...elements] = toElements('root', columns);
   const file = parquetWriteBuffer({
     schema: [{ name, num_children }, ...elements],
-    columnData: [...columns].map(([name, shape]) => ({
-      name,
-      data: rows.map((row) => row[name]),
-      // The writer's dictionary takes 0 and -0 for one value.
-      encoding: toElements(name, shape).some(isFloat) ? 'PLAIN' : undefined,
-    })),
+    columnData: [...columns].map(([name, shape]) => {
+      const elements = toElements(name, shape);
+      const values = rows.map((row) => row[name]);
+      const hasInt64 = elements.some(({ type }) => type === 'INT64');
+      return {
+        name,
+        data: hasInt64 ? values.map((value) => withBigints(value, shape)) : values,
+        // The writer's dictionary takes 0 and -0 for one value.
+        encoding: elements.some(isFloat) ? 'PLAIN' : undefined,
+      };
+    }),
     rowGroupSize: ROWS_IN_A_GROUP,
   });
   return new Uint8Array(file);
+}
+
+/** It is done this late because a column of numbers may turn out to be one of `int64`. */
+function withBigints(value: unknown, shape: Shape): unknown {
+  if (value === null || value === undefined) return value;
+  if (Array.isArray(shape)) return (value as unknown[]).map((item) => withBigints(item, shape[0]));
+  if (!(shape instanceof Map)) return shape === 'int64' ? BigInt(value as number) : value;
+  const struct = value as PlainObject;
+  for (const [name, child] of shape) struct[name] = withBigints(struct[name], child);
+  return struct;
 }
 
 function isFloat({ type }: SchemaElement): boolean {

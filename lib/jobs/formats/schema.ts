@@ -1,5 +1,6 @@
 /** The types of a job's Parquet columns, as users write them and as checkpoints keep them. */
 import type { SchemaElement } from 'hyparquet-writer';
+import { quoteWhole, warn } from '../../errors.js';
 import type { Rule } from '../../options.js';
 import { builtInKindOf } from '../../state/kind.js';
 import { MAX_DEPTH, type Key } from '../../state/path.js';
@@ -23,8 +24,11 @@ export interface Schema {
   readonly [column: string]: ColumnType;
 }
 
-/** A type while it is being learnt. It is `null` where no value has been seen. */
-export type Shape = Scalar | null | [Shape] | Fields;
+/**
+ * A type while it is being learnt. It is `null` where no value has been seen, and `'whole'` where
+ * all were numbers that both `float64` and `int64` can hold.
+ */
+export type Shape = Scalar | 'whole' | null | [Shape] | Fields;
 export type Fields = Map<string, Shape>;
 
 export const A_SCHEMA: Rule = [
@@ -47,7 +51,7 @@ export function toShape(type: ColumnType): Shape {
 
 export function showShape(shape: Shape): string {
   if (Array.isArray(shape)) return `[${showShape(shape[0])}]`;
-  if (!(shape instanceof Map)) return shape ?? 'null';
+  if (!(shape instanceof Map)) return String(settle(shape));
   const fields = [...shape].map(([name, child]) => `${name}: ${showShape(child)}`);
   return `{ ${fields.join(', ')} }`;
 }
@@ -56,8 +60,40 @@ export function showShape(shape: Shape): string {
 export function covers(whole: Shape | undefined, part: Shape): boolean {
   if (whole === undefined) return false;
   if (Array.isArray(part)) return Array.isArray(whole) && covers(whole[0], part[0]);
+  if (part === 'whole') return whole === 'float64' || whole === 'int64';
   if (!(part instanceof Map)) return part === null || part === whole;
   return whole instanceof Map && [...part].every(([name, child]) => covers(whole.get(name), child));
+}
+
+/** Takes numbers for `float64` unless a bigint has said otherwise, since later ones may be fractions. */
+export function settle(shape: Shape): Shape {
+  if (Array.isArray(shape)) return [settle(shape[0])];
+  if (!(shape instanceof Map)) return shape === 'whole' ? 'float64' : shape;
+  return new Map([...shape].map(([name, child]) => [name, settle(child)]));
+}
+
+/**
+ * The columns of a job's files, with those that its schema has gained since, of which it warns.
+ * It gives `undefined` if the two differ in the type of a column.
+ */
+export function widen(columns: Fields, declared: Fields): Fields | undefined {
+  if (covers(columns, declared)) return columns;
+  const wider = join(columns, declared) as Fields;
+  if (!covers(wider, declared)) return undefined;
+  const [before, now] = [columns, wider].map((shape) => quoteWhole(showShape(shape)));
+  const problem = `The job's earlier files have the columns ${before}, and lack some of ${now}.`;
+  const advice = "Read them by name, as with DuckDB's union_by_name or pyarrow's unify_schemas.";
+  warn('COLUMNS_ADDED', `${problem} ${advice}`);
+  return wider;
+}
+
+/** Where the two conflict, the first has its way. */
+function join(first: Shape, second: Shape): Shape {
+  if (Array.isArray(first) && Array.isArray(second)) return [join(first[0], second[0])];
+  if (!(first instanceof Map && second instanceof Map)) return first ?? second;
+  const joined = new Map(first);
+  for (const [name, child] of second) joined.set(name, join(first.get(name) ?? null, child));
+  return joined;
 }
 
 /** The path of a column whose type is still open. */
