@@ -43,6 +43,34 @@ describe('a RowLedger', () => {
     expect([...ids, ...others].filter((id) => found.has(id))).toEqual(ids);
   });
 
+  it.each([[['doc-0', 'doc-1']], [[4, 5]]])(
+    'gives %o or an error, whichever bit is flipped',
+    async (ids) => {
+      const storage = await memory();
+      const ledger = await RowLedger.open(storage, { idColumn });
+      await ledger.write(ids.map((id) => ({ id })));
+      const [[key, sound]] = await contents(storage);
+      for (let bit = 0; bit < 8 * sound.length; bit++) {
+        await storage.put(key, sound.with(bit >> 3, sound[bit >> 3] ^ (1 << (bit & 7))));
+        const found = await ledger.ids().then(
+          (set) => [...set].sort(),
+          ({ code }) => code,
+        );
+        if (found !== 'DAMAGED_LEDGER') expect(found).toEqual(ids);
+      }
+    },
+  );
+
+  it('reads and checks the files that version 2 stored', async () => {
+    const folder = new URL('golden/ledger-version-2', import.meta.url);
+    const ledger = await RowLedger.open(folder, { idColumn });
+    expect([...(await ledger.ids())]).toEqual(['doc-0', 'doc-1']);
+    const [[key, bytes]] = await contents(await openStorage(folder));
+    const copy = await memory();
+    await copy.put(key, bytes.with(Buffer.from(bytes).indexOf('doc-0') + 4, 0x32));
+    await refused((await RowLedger.open(copy, { idColumn })).ids(), 'DAMAGED_LEDGER', 'checksum');
+  });
+
   it('retries an error that may pass, and then fails naming the file', async () => {
     const storage = await memory();
     const errors = [];
