@@ -1,12 +1,9 @@
 /** Reads the files of one checkpoint: its own, and those of its chain back to the base. */
 import pMap, { pMapIterable } from 'p-map';
-import { fromTrie } from '../state/flatten.js';
-import { Trail } from '../state/path.js';
-import type { Node } from '../state/trie.js';
-import { chainOf, type Checkpoint } from './commit/manifest.js';
+import { chainOf, linksOf, type Checkpoint } from './commit/manifest.js';
 import { foreign } from './format/checksum.js';
-import { metadataKey, type CheckpointMetadata } from './metadata.js';
-import { applyPart, readPart } from './part/decode.js';
+import { metadataKey, type CheckpointMetadata, type PartMetadata } from './metadata.js';
+import { Assembly, readPart, type ReadPart } from './part/decode.js';
 import type { PartReader } from './storage-reader.js';
 
 /** Deltas are many and small, and from S3 each takes a round trip. */
@@ -15,6 +12,7 @@ const PARTS_AT_ONCE = { concurrency: 8 };
 export class Chain {
   private constructor(
     readonly reader: PartReader,
+    readonly checkpoint: Checkpoint,
     readonly metadata: CheckpointMetadata[],
     readonly signal: AbortSignal | undefined,
   ) {}
@@ -29,7 +27,8 @@ export class Chain {
       if (metadata.nonce === checkpoint.nonce) return metadata;
       throw foreign(metadataKey(folder));
     };
-    return new Chain(reader, await pMap(chainOf(checkpoint), read, PARTS_AT_ONCE), signal);
+    const metadata = await pMap(chainOf(checkpoint), read, PARTS_AT_ONCE);
+    return new Chain(reader, checkpoint, metadata, signal);
   }
 
   get ranks(): number[] {
@@ -38,16 +37,14 @@ export class Chain {
 
   /** A rank's state, with tensors as host records. The caller owns it. */
   async readState(rank: number): Promise<unknown> {
-    const parts = this.metadata.map(({ parts }) => parts[rank]);
-    const needed = parts.slice(parts.findLastIndex(({ whole }) => whole));
-    const [{ nonce }] = this.metadata;
-    let root: Node;
-    const reads = pMapIterable(needed, (part) => readPart(this.reader, part, nonce), PARTS_AT_ONCE);
-    for await (const part of reads) {
+    const read = (part: PartMetadata): Promise<ReadPart> =>
+      readPart(this.reader, part, this.checkpoint.nonce);
+    const assembly = new Assembly();
+    for await (const part of pMapIterable(this.#partsOf(rank), read, PARTS_AT_ONCE)) {
       this.signal?.throwIfAborted();
-      root = applyPart(root, part);
+      assembly.apply(part);
     }
-    return fromTrie(root, new Trail(), (leaf) => leaf);
+    return assembly.finish();
   }
 
   async readStates(): Promise<unknown[]> {
@@ -57,5 +54,14 @@ export class Chain {
   /** Throws if any rank's state could not be loaded. It holds one state at a time. */
   async check(ranks = this.ranks): Promise<void> {
     for (const rank of ranks) await this.readState(rank);
+  }
+
+  /** Each rank folds by itself, so the chain may have folders that only others need. */
+  #partsOf(rank: number): PartMetadata[] {
+    const parts = this.metadata.map(({ parts }) => parts[rank]);
+    const { needs } = parts[parts.length - 1];
+    if (!needs) return parts.slice(parts.findLastIndex(({ whole }) => whole));
+    const links = linksOf(this.checkpoint);
+    return [...needs, this.checkpoint.sequence].map((sequence) => parts[links.indexOf(sequence)]);
   }
 }

@@ -1,4 +1,5 @@
 /** What a `StorageWriter` and a `StorageReader` are told. Every key is a key of the storage. */
+import type { Key } from '../state/path.js';
 import type { NamedTensor } from './format/safetensors.js';
 
 /** The checkpoint that is about to be written. */
@@ -24,9 +25,20 @@ export interface PartMetadata {
   key: string;
   /** The one that the structure ends with. It tells it from another store's under the same key. */
   checksum: number;
+  /** An array over 256 MiB is listed slice by slice, under one name. */
   tensors: Omit<TensorReadRequest, 'nonce'>[];
   /** The size of the structure and the tensors together. */
   bytes: number;
+  /**
+   * The sequences of the parts that a delta builds on. The first release's need all since a whole one.
+   * @internal
+   */
+  needs?: number[];
+  /**
+   * In a whole part, the paths of the sections that later parts change apart from the rest.
+   * @internal
+   */
+  sections?: Key[][];
 }
 
 export interface BytesWriteRequest {

@@ -3,16 +3,38 @@ import { Trail } from '../state/path.js';
 import type { Save, Settings } from './commit/committer.js';
 import type { PartMetadata } from './metadata.js';
 import { Baseline, type Difference } from './part/baseline.js';
-import { encodeDifference, encodeWhole, type Part, type Place } from './part/encode.js';
+import { encodeDelta, encodeFold, encodeSteps, encodeWhole } from './part/encode.js';
+import type { Part, Place } from './part/encode.js';
+import { Links } from './part/links.js';
+import { costOfValue, PART_COST } from './part/load-cost.js';
+import { costOfStep, Sections, type Step } from './part/sections.js';
+import { resolveStandIns, type PlacedRevision } from './stand-ins.js';
 import type { PartWriter } from './storage-writer.js';
 
-/** Brings the baseline up to a captured state, and says what changed if there was one before. */
-export type Capture = () => [Baseline, Difference | undefined];
+/** Brings the baseline up to a captured state's plain data. It is called at the save's turn. */
+export type Capture = () => Captured | Promise<Captured>;
+
+interface Captured {
+  baseline: Baseline;
+  /** There is none where there was no baseline before. */
+  difference: Difference | undefined;
+  revisions: PlacedRevision[];
+}
+
+/**
+ * What a delta may weigh, and a chain may cost a load, however small the state. Rank 0 decides for
+ * all, and that its own state is small says little about the others.
+ */
+const ALLOWANCE = {
+  alone: { bytes: 0, cost: 9 * PART_COST },
+  amongRanks: { bytes: 64 * 1024, cost: 100 * PART_COST },
+};
 
 /** Captures one rank's states, and writes them through a `StorageWriter`. */
 export class Saver {
   #baseline: Baseline | undefined;
-  #wholeBytes = 0;
+  #sections = new Sections();
+  #links: Links | undefined;
 
   constructor(
     readonly writer: PartWriter,
@@ -20,55 +42,81 @@ export class Saver {
   ) {}
 
   /**
-   * Takes what is needed of a state, so that the caller may change it. While earlier work may still
-   * use the baseline that is a whole copy, and otherwise only what changed.
+   * Takes what is needed of a state, so that the caller may change it. Of its plain data that is a
+   * whole copy while earlier work may still use the baseline, and otherwise only what changed.
    */
   capture(state: unknown, isIdle: boolean): Capture {
+    const { plain, revisions } = resolveStandIns(state);
     const baseline = this.#baseline;
     if (baseline && isIdle) {
-      const difference = baseline.advance(state);
-      return () => [baseline, difference];
+      const difference = baseline.advance(plain);
+      return () => ({ baseline, difference, revisions });
     }
-    const own = copy(state, new Trail());
-    return () =>
-      this.#baseline
-        ? [this.#baseline, this.#baseline.advance(own)]
-        : [(this.#baseline = new Baseline(own)), undefined];
+    const own = copy(plain, new Trail());
+    return () => {
+      const difference = this.#baseline?.advance(own);
+      return { baseline: (this.#baseline ??= new Baseline(own)), difference, revisions };
+    };
   }
 
-  /** Frees the baseline, so that the next part is whole. It must follow any save that fails. */
+  /** Frees the baselines, so that the next part is whole. It must follow any save that fails. */
   forget(): void {
-    this.#baseline = undefined;
+    this.#baseline = this.#links = undefined;
+    this.#sections = new Sections();
   }
 
   toSave(step: number, capture: Capture, signal: AbortSignal | undefined): Save<PartMetadata> {
     const { rank, worldSize } = this.settings;
     let place: Place;
-    let baseline: Baseline;
+    let captured: Captured;
     let delta: Part | undefined;
     return {
       step,
       signal,
-      begin: (folder, nonce) => {
+      begin: async (folder, nonce, sequence) => {
         signal?.throwIfAborted();
-        place = { folder, nonce, rank };
-        const [advanced, difference] = capture();
-        baseline = advanced;
-        delta = difference && encodeDifference(difference, place);
-        // Half of a small state says little about the parts of the other ranks.
-        const mostBytes = Math.max(this.#wholeBytes / 2, worldSize > 1 ? 64 * 1024 : 0);
-        return delta !== undefined && delta.metadata.bytes <= mostBytes;
+        place = { folder, nonce, rank, sequence };
+        captured = await capture();
+        delta = this.#toDelta(captured, place);
+        return delta !== undefined;
       },
       prepare: () => this.writer.prepare({ folder: place.folder, step, worldSize }),
       write: (mayBeDelta) =>
-        this.#write(mayBeDelta && delta ? delta : encodeWhole(baseline.lend(), place)),
+        this.#write(mayBeDelta && delta ? delta : this.#toWhole(captured, place)),
       finish: (parts) =>
         this.writer.finish({ folder: place.folder, step, worldSize, nonce: place.nonce, parts }),
     };
   }
 
+  /** Brings the sections up to date. It gives no part where a whole one would be better. */
+  #toDelta({ difference, revisions }: Captured, place: Place): Part | undefined {
+    const isPlain = this.#sections.isEmpty && revisions.length === 0;
+    const ofSections = this.#sections.advance(revisions);
+    const links = this.#links;
+    if (!difference || !links) return undefined;
+    const steps: Step[] = [{ op: 'differ', difference }, ...ofSections];
+    const own = encodeDelta(steps, isPlain, place);
+    const { bytes } = own.metadata;
+    const allowance = this.settings.worldSize > 1 ? ALLOWANCE.amongRanks : ALLOWANCE.alone;
+    if (bytes > Math.max(links.base.bytes / 2, allowance.bytes)) return undefined;
+    const cost = steps.reduce((sum, step) => sum + costOfStep(step), 0);
+    const held = links.mayFold(bytes) ? encodeSteps(steps) : undefined;
+    const folded = links.add(place.sequence, cost, held);
+    if (!links.isQuickToLoad(allowance.cost)) return undefined;
+    const part = folded ? encodeFold(folded, place) : own;
+    part.metadata.needs = links.needs;
+    return part;
+  }
+
+  #toWhole({ baseline }: Captured, place: Place): Part {
+    const whole = this.#sections.lendWith(baseline);
+    const part = encodeWhole(whole, place);
+    const { bytes } = part.metadata;
+    this.#links = new Links({ sequence: place.sequence, bytes, cost: costOfValue(whole.state) });
+    return part;
+  }
+
   async #write({ structure, tensors, metadata }: Part): Promise<PartMetadata> {
-    if (metadata.whole) this.#wholeBytes = metadata.bytes;
     await this.writer.prepareStorage([structure, ...tensors]);
     const writes = [
       async () => this.writer.writeBytes([structure]),

@@ -12,15 +12,15 @@ import { runWith } from '../storage/processes.js';
 import { catchWarnings, contents, flipBit, memory, reading } from './stores.js';
 import { rejection, saveSteps, stateAt } from './stores.js';
 
-/** Makes a file say version 2, with the checksum that docs/checkpoint-format.md asks for. */
+/** Makes a file say version 3, with the checksum that docs/checkpoint-format.md asks for. */
 async function upgrade(storage, key) {
   const file = Buffer.from(await storage.get(key));
   const sum = (...spans) => crc32(Buffer.concat([Buffer.from(key), ...spans]));
   if (key.endsWith('.safetensors')) {
-    file.write('2', file.indexOf('"dogear":"1"') + 10);
+    file.write('3', file.indexOf('"dogear":"1"') + 10);
     file.write(sum(file.subarray(0, 34), file.subarray(42)).toString(16).padStart(8, '0'), 34);
   } else {
-    file[8] = 2;
+    file[8] = 3;
     file.writeUInt32BE(sum(file.subarray(0, -4)), file.length - 4);
   }
   await storage.put(key, file);
@@ -80,7 +80,7 @@ describe('a store, given bad input', () => {
     await upgrade(storage, key);
     const before = await contents(storage);
     const loading = CheckpointStore.open(storage).then((store) => store.load());
-    expect(await rejection(loading, 'UNSUPPORTED_VERSION')).toMatch(/format 2.*Upgrade/);
+    expect(await rejection(loading, 'UNSUPPORTED_VERSION')).toMatch(/format 3.*Upgrade/);
     if (key.startsWith('manifests')) expect(await contents(storage)).toEqual(before);
   });
 

@@ -1,5 +1,5 @@
 import { expect, onTestFinished, vi } from 'vitest';
-import { CheckpointStore } from '../../lib/checkpoint/index.js';
+import { CheckpointStore, StorageWriter } from '../../lib/checkpoint/index.js';
 import { DogearError } from '../../lib/errors.js';
 import { openStorage } from '../../lib/storage/index.js';
 import { times } from '../state/exact.js';
@@ -17,6 +17,17 @@ export async function saveSteps(location, steps, options = {}) {
   const store = await CheckpointStore.open(location, options);
   for (const step of steps) await store.save(step, stateAt(step));
   return store;
+}
+
+/** A store in memory, and the metadata of each part that its rank 0 has written. */
+export async function recordingStore(options = {}) {
+  const [storage, parts] = [await memory(), []];
+  const writer = new StorageWriter(storage);
+  writer.finish = (metadata) => {
+    parts.push(metadata.parts[0]);
+    return StorageWriter.prototype.finish.call(writer, metadata);
+  };
+  return { storage, parts, store: await CheckpointStore.open(storage, { ...options, writer }) };
 }
 
 export const reading = (location, options = {}) =>

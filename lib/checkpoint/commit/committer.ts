@@ -17,6 +17,8 @@ export interface Settings {
 /** What a rank reports of its part. It reaches rank 0 whole, whatever else it holds. */
 export interface Receipt {
   bytes: number;
+  /** The sequences of the earlier saves whose parts it builds on. They are all of this chain. */
+  needs?: number[];
 }
 
 /** One rank's share in a save. The methods are called in this order, and any may throw. */
@@ -29,7 +31,7 @@ export interface Save<Part extends Receipt> {
    * Returns whether this rank would like to write a delta. Rank 0 has the say. The nonce is the one
    * that the manifest will give for this checkpoint.
    */
-  begin(folder: string, nonce: string): boolean | Promise<boolean>;
+  begin(folder: string, nonce: string, sequence: number): boolean | Promise<boolean>;
   /** On rank 0 alone. */
   prepare(): Promise<void>;
   /** A delta builds on the save before this one, which rank 0 knows to be confirmed. */

@@ -48,7 +48,7 @@ export class Follower implements Committer {
     const id = { generation: this.generation.number, sequence: ++this.#sequence };
     const meeting = meetToSave(this.settings, this.generation, id, save);
     try {
-      await save.begin(partsFolder(id), this.generation.nonce);
+      await save.begin(partsFolder(id), this.generation.nonce, id.sequence);
       // An outcome before this rank's receipt is a failure, which is thrown, or another run's.
       const plan = await meeting.hear<Plan>('outcome', 'plan');
       await this.checkFence();

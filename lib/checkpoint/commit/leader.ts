@@ -16,6 +16,8 @@ export class Leader implements Committer {
   #sequence = 0;
   /** The last save, if it was confirmed. */
   #parent: Checkpoint | undefined;
+  /** The size of each folder that it needs, by sequence. */
+  #sizes = new Map<number, number>();
 
   private constructor(
     readonly settings: Settings,
@@ -76,7 +78,7 @@ export class Leader implements Committer {
     const { worldSize } = this.settings;
     const { step, tag, signal } = save;
     const { nonce } = this.generation;
-    const last = (await save.begin(partsFolder(id), nonce)) ? this.#parent : undefined;
+    const last = (await save.begin(partsFolder(id), nonce, id.sequence)) ? this.#parent : undefined;
     const parent = last && mayExtend(this.appender.head.manifest, last, step) ? last : undefined;
     const plan: Plan = { step, tag, mayBeDelta: parent !== undefined };
     await this.checkFence();
@@ -87,15 +89,21 @@ export class Leader implements Committer {
     signal?.throwIfAborted();
     await save.finish(parts);
     const bytes = parts.reduce((sum, part) => sum + part.bytes, 0);
+    const base = parent?.base ?? id.sequence;
+    const needed = new Set([base, ...parts.flatMap(({ needs = [] }) => needs)]);
+    const earlier = [...this.#sizes].filter(([sequence]) => needed.has(sequence));
+    this.#sizes = new Map(earlier).set(id.sequence, bytes);
+    const links = [...this.#sizes.keys()];
     return {
       ...id,
       step,
       worldSize,
       nonce,
-      base: parent?.base ?? id.sequence,
+      base,
+      ...(links.length <= id.sequence - base && { links }),
       bytes,
       baseBytes: parent?.baseBytes ?? bytes,
-      chainBytes: (parent?.chainBytes ?? 0) + bytes,
+      chainBytes: earlier.reduce((sum, [, size]) => sum + size, bytes),
       savedAt: Date.now(),
     };
   }

@@ -1,7 +1,7 @@
 /** What a manifest says, and the rules for what the next one keeps. */
 import { partsFolder, type SaveId } from './keys.js';
 
-/** The most checkpoints in a chain. It bounds the files that a load reads. */
+/** The most folders that a checkpoint needs. It bounds the files that a load reads. */
 const LONGEST_CHAIN = 64;
 
 export interface Checkpoint extends SaveId {
@@ -9,9 +9,11 @@ export interface Checkpoint extends SaveId {
   worldSize: number;
   /** Its writer's. It tells its parts from those of another store that has the same numbers. */
   nonce: string;
-  /** The sequence of its chain's base. It needs the parts from there up to its own. */
+  /** The sequence of its chain's base. */
   base: number;
-  /** The size of its own parts, of its base's, and of its chain's up to and including its own. */
+  /** The sequences of the folders that it needs, if that is not all from its base to its own. */
+  links?: number[];
+  /** The size of its own parts, of its base's, and of all that it needs. */
   bytes: number;
   baseBytes: number;
   chainBytes: number;
@@ -31,9 +33,9 @@ export interface Manifest {
   tags?: Map<string, Checkpoint>;
 }
 
-/** The oldest format that can hold it. A release that knows no tags would collect their files. */
-export function versionOf({ tags }: Manifest): number {
-  return tags ? 2 : 1;
+/** The oldest format that can hold it. Version 1 knows neither tags nor links. */
+export function versionOf({ tags, checkpoints }: Manifest): number {
+  return tags || checkpoints.some(({ links }) => links) ? 2 : 1;
 }
 
 /** The checkpoints whose files must stay. One that is kept and tagged comes twice. */
@@ -41,10 +43,15 @@ export function namedBy({ checkpoints, tags }: Manifest): Checkpoint[] {
   return [...checkpoints, ...(tags?.values() ?? [])];
 }
 
-/** The folders that a checkpoint needs, from its base on. */
-export function chainOf({ generation, base, sequence }: Checkpoint): string[] {
-  const length = sequence - base + 1;
-  return Array.from({ length }, (_, i) => partsFolder({ generation, sequence: base + i }));
+/** The sequences of the folders that a checkpoint needs, from its base to its own. */
+export function linksOf({ links, base, sequence }: Checkpoint): number[] {
+  return links ?? Array.from({ length: sequence - base + 1 }, (_, i) => base + i);
+}
+
+/** Those folders. */
+export function chainOf(checkpoint: Checkpoint): string[] {
+  const { generation } = checkpoint;
+  return linksOf(checkpoint).map((sequence) => partsFolder({ generation, sequence }));
 }
 
 export function shareChain(a: Checkpoint, b: Checkpoint): boolean {
@@ -61,7 +68,7 @@ export function mayExtend(manifest: Manifest, parent: Checkpoint, step: number):
   return (
     step >= parent.step &&
     !manifest.damaged.has(partsFolder(parent)) &&
-    parent.sequence - parent.base + 1 < LONGEST_CHAIN &&
+    linksOf(parent).length < LONGEST_CHAIN &&
     parent.chainBytes < 2 * parent.baseBytes &&
     survivors(manifest, step).some((kept) => !shareChain(kept, parent))
   );

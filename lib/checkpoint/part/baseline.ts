@@ -14,7 +14,8 @@ export interface Difference extends Omit<Overwritten, 'rest'> {
   changes: Delta['changes'];
 }
 
-export interface WholeState {
+/** A state in a baseline's own memory, which holds until that next changes. */
+export interface Lent {
   state: unknown;
   arrays: FoundArray[];
 }
@@ -47,13 +48,19 @@ export class Baseline {
     });
   }
 
-  /** The state in the baseline's own memory, which holds until the next `advance`. */
-  lend(): WholeState {
+  /** Follows changes that were made elsewhere. */
+  apply(changes: Delta['changes']): void {
+    this.#root = applyChanges(toTrie(this.#root), changes);
+    this.#frozen = undefined;
+  }
+
+  /** `start` is where the state stands in a larger one, and begins the paths of its arrays. */
+  lend(start: Key[] = []): Lent {
     const state = fromTrie(this.#root, new Trail(), (leaf) => leaf);
-    const arrays = findArrays(state, []);
+    const arrays = findArrays(state, start);
     this.#largeArrays = arrays
       .filter(({ data }) => data.length >= SMALLEST_OVERWRITTEN)
-      .map(({ path }) => path);
+      .map(({ path }) => path.slice(start.length));
     return { state, arrays };
   }
 }

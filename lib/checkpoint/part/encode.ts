@@ -1,7 +1,7 @@
 /** Turns one rank's state, or what changed in it, into requests for a `StorageWriter`. */
 import { writeChanges } from '../../state/codec/encode.js';
-import { MAJOR } from '../../state/codec/format.js';
-import type { Writer } from '../../state/codec/writer.js';
+import { BYTE, HASH_BYTES, MAJOR } from '../../state/codec/format.js';
+import { Writer } from '../../state/codec/writer.js';
 import type { Change } from '../../state/delta.js';
 import type { Key } from '../../state/path.js';
 import { checksumOf, writeRecord } from '../format/record.js';
@@ -9,7 +9,8 @@ import type { NamedTensor } from '../format/safetensors.js';
 import { structureKey, tensorsKey } from '../metadata.js';
 import type { BytesWriteRequest, PartMetadata, TensorWriteRequest } from '../metadata.js';
 import { findArrays, nameArrays, type FoundArray } from './arrays.js';
-import type { Difference, WholeState } from './baseline.js';
+import type { Step, WholeState } from './sections.js';
+import { slicesOf } from './slices.js';
 
 /**
  * Small files let one be made while others are written. The count keeps a header far below the
@@ -27,21 +28,88 @@ export interface Place {
   folder: string;
   nonce: string;
   rank: number;
+  sequence: number;
 }
 
-export function encodeWhole({ state, arrays }: WholeState, place: Place): Part {
-  return assemble(true, nameArrays(arrays), place, (writer) => writer.value(state, 0));
+/** The body of a part, and the oldest format that can hold it. */
+interface Body {
+  whole: boolean;
+  version: number;
+  arrays: FoundArray[];
+  write(writer: Writer): void;
 }
 
-export function encodeDifference(difference: Difference, place: Place): Part {
-  const { overwrites, rewritten, changes } = difference;
-  const added = changes.flatMap(([path, change]) => arraysIn(change, [...path]));
-  const arrays = nameArrays([...rewritten, ...added]);
-  return assemble(false, arrays, place, (writer) => {
-    writer.head(MAJOR.array, 2);
-    writer.value(overwrites, 0);
-    writeChanges(writer, changes);
-  });
+/** Starts an array that `BYTE.end` ends, so that steps can be joined without being counted. */
+export const LIST_OF_STEPS = 0x9f;
+
+export function encodeWhole({ state, arrays, sections }: WholeState, place: Place): Part {
+  const write = (writer: Writer): void => writer.value(state, 0);
+  const part = assemble({ whole: true, version: 1, arrays, write }, place);
+  if (sections.length > 0) part.metadata.sections = sections;
+  return part;
+}
+
+/** `isPlain` says that the state has no sections and had none, and so that there is one step. */
+export function encodeDelta(steps: readonly Step[], isPlain: boolean, place: Place): Part {
+  const arrays = steps.flatMap(arraysOfStep);
+  const write = (writer: Writer): void => steps.forEach((step) => writeStep(writer, step));
+  if (isPlain) return assemble({ whole: false, version: 1, arrays, write }, place);
+  return assemble(listOfSteps(arrays, write), place);
+}
+
+/** `steps` are results of `encodeSteps`, joined. */
+export function encodeFold(steps: Uint8Array, place: Place): Part {
+  return assemble(
+    listOfSteps([], (writer) => writeRaw(writer, steps)),
+    place,
+  );
+}
+
+const stepWriter = new Writer();
+
+/** Steps with their arrays inside, so that they need no other file. */
+export function encodeSteps(steps: readonly Step[]): Uint8Array {
+  stepWriter.startFile();
+  for (const step of steps) writeStep(stepWriter, step);
+  return stepWriter.finishBytes(0).subarray(0, -HASH_BYTES);
+}
+
+function listOfSteps(arrays: FoundArray[], writeSteps: Body['write']): Body {
+  const write = (writer: Writer): void => {
+    writer.byte(LIST_OF_STEPS);
+    writeSteps(writer);
+    writer.byte(BYTE.end);
+  };
+  return { whole: false, version: 2, arrays, write };
+}
+
+function writeStep(writer: Writer, step: Step): void {
+  writer.head(MAJOR.array, step.op === 'remove' ? 1 : step.section ? 3 : 2);
+  if (step.section) writer.value(step.section, 0);
+  if (step.op === 'add') {
+    writer.byte(BYTE.null);
+    writer.value(step.lent.state, 0);
+  } else if (step.op === 'replay') {
+    writer.value([], 0);
+    writeRaw(writer, step.changes);
+  } else if (step.op === 'differ') {
+    writer.value(step.difference.overwrites, 0);
+    writeChanges(writer, step.difference.changes);
+  }
+}
+
+function writeRaw(writer: Writer, cbor: Uint8Array): void {
+  for (let i = 0; i < cbor.length; i++) writer.byte(cbor[i]);
+}
+
+function arraysOfStep(step: Step): FoundArray[] {
+  if (step.op === 'add') return step.lent.arrays;
+  if (step.op !== 'differ') return [];
+  const { section = [], difference } = step;
+  return [
+    ...difference.rewritten.map((array) => ({ ...array, path: [...section, ...array.path] })),
+    ...difference.changes.flatMap(([path, change]) => arraysIn(change, [...section, ...path])),
+  ];
 }
 
 function arraysIn(change: Change, path: Key[]): FoundArray[] {
@@ -54,16 +122,13 @@ function arraysIn(change: Change, path: Key[]): FoundArray[] {
   ];
 }
 
-function assemble(
-  whole: boolean,
-  arrays: (FoundArray & NamedTensor)[],
-  place: Place,
-  writeBody: (writer: Writer) => void,
-): Part {
+function assemble({ whole, version, arrays, write }: Body, place: Place): Part {
   const key = structureKey(place.folder, place.rank);
-  const detached = new Map(arrays.map(({ value, name }) => [value, name]));
-  const bytes = writeRecord(key, writeBody, detached);
-  const tensors = groupTensors(arrays, FILE_LIMITS).flatMap((group, file) => {
+  const named = nameArrays(arrays);
+  const slices = named.flatMap((array) => slicesOf(array, FILE_LIMITS.bytes));
+  const detached = new Map(named.map(({ value, name }) => [value, name]));
+  const bytes = writeRecord(key, write, detached, slices.length > named.length ? 2 : version);
+  const tensors = groupTensors(slices, FILE_LIMITS).flatMap((group, file) => {
     const key = tensorsKey(place.folder, place.rank, file);
     return group.map(({ name, dtype, shape, data }) => ({ key, name, dtype, shape, data }));
   });
