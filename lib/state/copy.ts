@@ -5,6 +5,7 @@ import { isContainer, isObject, kindOf, MARK, setOwn } from './kind.js';
 import type { ContainerKind, Kind, PlainObject } from './kind.js';
 import type { Key, Trail } from './path.js';
 import { copyTensor, type HostTensor, type LiveTensor, type Tensor } from './tensor.js';
+import { untracked } from './tracked/contract.js';
 
 export type Copy = (value: unknown, trail: Trail) => unknown;
 
@@ -36,16 +37,20 @@ function copier(copyAtom: (value: unknown, kind: Kind, trail: Trail) => unknown)
 
 /** A new container like the given one, with each child passed through `map`. It may skip numbers. */
 export function mapChildren(
-  container: object,
+  given: object,
   kind: ContainerKind,
   trail: Trail,
   map: (child: unknown, key: Key, trail: Trail) => unknown,
 ): object {
+  const container = untracked(given);
+  const keys = kind === 'Object' ? Object.keys(container) : undefined;
+  const size = (keys ?? (container as unknown[])).length ?? (container as Set<unknown>).size;
+  trail.count(container, size);
   trail.enter(container);
   let result: object;
-  if (kind === 'Object') {
+  if (keys) {
     const object: PlainObject = (result = {});
-    for (const key of Object.keys(container)) {
+    for (const key of keys) {
       setOwn(object, key, map((container as PlainObject)[key], key, trail));
     }
   } else if (kind === 'Map') {

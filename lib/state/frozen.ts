@@ -3,7 +3,8 @@ import { mapChildren } from './copy.js';
 import { skipItems } from './diff/scan.js';
 import { childrenOf, isContainer, isObject, kindOf } from './kind.js';
 import type { ContainerKind, PlainObject } from './kind.js';
-import type { Key, Trail } from './path.js';
+import { isHugeAndSparse } from './limits.js';
+import { MAX_DEPTH, type Key, type Trail } from './path.js';
 
 /** What is known to be frozen of a value: all of it (the value itself), some keys, or nothing. */
 export type Frozen = object | FrozenParts | undefined;
@@ -20,16 +21,18 @@ export function childOf(frozen: Frozen, key: Key): Frozen {
 
 const deeplyFrozen = new WeakSet<object>();
 
-/** Whether nothing in a sound value can change. Dates, binary data and tensors always can. */
-export function isDeeplyFrozen(value: unknown): boolean {
+/** Whether nothing in a value can change. Dates, binary data and tensors always can. */
+export function isDeeplyFrozen(value: unknown, depth = 0): boolean {
   if (!isObject(value)) return true;
   if (Object.isExtensible(value)) return false;
   if (deeplyFrozen.has(value)) return true;
   if (!Object.isFrozen(value)) return false;
   const kind = kindOf(value);
   if (!isContainer(kind) || !isLocked(value, kind)) return false;
+  if (depth > MAX_DEPTH || isHugeAndSparse(value)) return false;
   // V8 reads a frozen array so slowly that copying it first pays.
-  if (![...childrenOf(value, kind)].every(isDeeplyFrozen)) return false;
+  if (![...childrenOf(value, kind)].every((child) => isDeeplyFrozen(child, depth + 1)))
+    return false;
   deeplyFrozen.add(value);
   return true;
 }
@@ -58,9 +61,9 @@ export function frozenCopy(value: unknown, previous: Frozen, trail: Trail): unkn
   };
   let copy: object;
   if (kind === 'Array' && Array.isArray(previous)) {
+    trail.enter(value);
     const old = [...previous];
     const items = (copy = [...(value as unknown[])]);
-    trail.enter(value);
     for (let i = 0; i < items.length; i++) {
       i += skipItems(old, i, items, i, Math.min(old.length, items.length) - i);
       if (i < items.length && items[i] !== old[i]) items[i] = copyChild(items[i], i);

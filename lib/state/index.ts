@@ -7,4 +7,5 @@ export { IncrementalState } from './incremental-state.js';
 export { PathMap } from './path-map.js';
 export type { Path } from './path.js';
 export type { HostTensor } from './tensor.js';
+export { tracked } from './tracked/tracked.js';
 export { IncrementalWorkerState, type WorkerState } from './worker-state.js';

@@ -1,4 +1,5 @@
 import { DogearError, quote, type ErrorCode } from '../errors.js';
+import { describeHoles, isHugeAndSparse, SizeGuard } from './limits.js';
 
 /** The keys that lead from the top of a state to one of its leaves. */
 export type Path = readonly string[];
@@ -24,10 +25,11 @@ export function formatPath(keys: readonly Key[], root = 'state'): string {
   return root + steps.join('');
 }
 
-/** Where a walk through a state stands. It stops cycles and runaway nesting. */
+/** Where a walk through a state stands. It stops cycles, runaway nesting and runaway size. */
 export class Trail {
   readonly #keys: Key[];
   readonly #containers: object[] = [];
+  readonly #guard = new SizeGuard();
 
   constructor(start: Path = []) {
     this.#keys = start.slice();
@@ -45,8 +47,15 @@ export class Trail {
     if (this.#keys.length >= MAX_DEPTH) {
       throw this.error('TOO_DEEP', `is nested past ${MAX_DEPTH} levels. Keep it in a list.`);
     }
+    if (isHugeAndSparse(container)) throw this.error('TOO_LARGE', describeHoles(container));
     this.#containers.push(container);
     this.#keys.push(0);
+  }
+
+  /** Notes a container that is about to be entered and copied, with the number of its children. */
+  count(container: object, size: number): void {
+    const problem = this.#guard.check(container, size, this.#containers[0] ?? container);
+    if (problem) throw this.error('TOO_LARGE', problem);
   }
 
   /** Moves to a child of the container last entered. */

@@ -1,4 +1,4 @@
-import { Journal } from '../../state/journal.js';
+import { TrackedList } from '../../state/tracked/list.js';
 import { END, isThenable, type Awaitable, type Cursor, type Pass, type Plan } from '../plan.js';
 import { copierFor } from './copier.js';
 import { readAhead } from './read-ahead.js';
@@ -26,7 +26,7 @@ export async function mapConcurrently<In, Out>(
 ): Promise<Cursor<Out>> {
   const restored = waitingRows(state);
   const size = Math.max(concurrency, restored.length);
-  const ring = new Journal<In | null>(Array.from({ length: size }, () => null));
+  const ring = new TrackedList<In | null>(Array.from({ length: size }, () => null));
   let place = state?.place ?? 0;
   let read = place;
   for (const row of restored) ring.set(read++ % size, row);

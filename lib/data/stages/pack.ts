@@ -1,7 +1,7 @@
 import { isTypedArray } from 'node:util/types';
 import { describe, DogearError } from '../../errors.js';
 import { checkArgument, integer } from '../../options.js';
-import { Journal } from '../../state/journal.js';
+import { TrackedList } from '../../state/tracked/list.js';
 import { END } from '../plan.js';
 import { Drought } from './drought.js';
 import type { Stage } from './stage.js';
@@ -23,7 +23,7 @@ export function pack(length: number): Stage<Tokens, Int32Array, State> {
     fresh: true,
     async open(plan, pass, state) {
       const input = await plan.open(pass, state?.input);
-      const rest = new Journal(state?.rest.slice());
+      const rest = new TrackedList(state?.rest.slice());
       const drought = new Drought('pack', plan, input);
       // Between two rows this is empty, so it is no part of the state.
       let row = new Int32Array(length);

@@ -1,5 +1,5 @@
 import { checkArgument, integer } from '../../options.js';
-import { Journal } from '../../state/journal.js';
+import { TrackedList } from '../../state/tracked/list.js';
 import { shareOf } from '../indexed.js';
 import { END } from '../plan.js';
 import { draw } from '../random.js';
@@ -25,7 +25,7 @@ export function shuffle<Row>(rows: number): Stage<Row, Row, State<Row>> {
     fresh: true,
     async open(plan, pass, state, key) {
       const size = shareOf(rows, pass.partition, pass.partitions);
-      const buffer = new Journal(state?.buffer.slice());
+      const buffer = new TrackedList(state?.buffer.slice());
       const { items } = buffer;
       let draining = state?.draining ?? false;
       let drawn = state?.drawn ?? 0;

@@ -2,10 +2,12 @@ import { bytesOf, bytesPerElement, viewAs, type Binary } from '../bytes.js';
 import { copyFromDelta } from '../copy.js';
 import { malformed, type Edit, type Patch, type Piece } from '../delta.js';
 import { visit } from '../device.js';
+import { entriesOf } from '../entries.js';
+import { KeyOrder, type Keys } from '../key-order.js';
 import { isBinary, isContainer, isObject, kindOf, type BinaryKind } from '../kind.js';
 import type { Trail } from '../path.js';
 import { dataLength, type HostTensor } from '../tensor.js';
-import { entriesOf, rearrangeEntries } from './entries.js';
+import { rearrangeEntries } from './entries.js';
 import { countKept, rearrange, type Writes } from './pieces.js';
 
 /** Checks an edit, and returns what will stand in place of `held` once `writes` have run. */
@@ -26,9 +28,16 @@ export function editLeaf(held: unknown, edit: Edit, trail: Trail, writes: Writes
     writes.push(() => rearrange(list, pieces));
   } else {
     const entries = entriesOf(held, kind);
-    const keys = [...entries.keys()];
-    const set = (index: number, item: unknown): unknown => entries.set(keys[index], item);
-    const pieces = editItems(keys, edit, (index) => entries.get(keys[index]), set, trail, writes);
+    const keys = kind === 'Object' ? [...entries.keys()] : KeyOrder.of(held as Set<unknown>);
+    const set = (index: number, item: unknown): unknown => entries.set(keys.at(index), item);
+    const pieces = editItems(
+      keys,
+      edit,
+      (index) => entries.get(keys.at(index)),
+      set,
+      trail,
+      writes,
+    );
     rearrangeEntries(entries, keys, pieces, kind, trail, writes);
   }
   return held;
@@ -36,7 +45,7 @@ export function editLeaf(held: unknown, edit: Edit, trail: Trail, writes: Writes
 
 /** Plans a patch's edits, and returns its pieces with their own copies of what they add. */
 function editItems(
-  items: readonly unknown[],
+  items: Keys,
   { edits, pieces }: Patch,
   get: (index: number) => unknown,
   set: (index: number, item: unknown) => void,

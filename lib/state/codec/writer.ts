@@ -102,6 +102,11 @@ export class Writer {
 
   bytes(bytes: Uint8Array, major: number = MAJOR.bytes): void {
     this.head(major, bytes.length);
+    this.raw(bytes);
+  }
+
+  /** Writes bytes that are CBOR already. */
+  raw(bytes: Uint8Array): void {
     for (let at = 0; at < bytes.length; at += CHUNK / 2) {
       const part = bytes.length > CHUNK / 2 ? bytes.subarray(at, at + CHUNK / 2) : bytes;
       this.#reserve(part.length);

@@ -4,6 +4,7 @@ import type { Edit, Patch } from '../delta.js';
 import { isBinary, isContainer, isObject, kindOf, type Kind, type PlainObject } from '../kind.js';
 import type { Key, Trail } from '../path.js';
 import type { HostTensor, Tensor } from '../tensor.js';
+import { untracked } from '../tracked/contract.js';
 import { patchBytes, patchTensor } from './binary.js';
 import { equal, equalRun } from './equal.js';
 import { LANDMARKS } from './landmark.js';
@@ -16,13 +17,17 @@ import { weigh, weighEdit } from './weigh.js';
 const SMALL = 64;
 const LARGE = 64 * 1024;
 /** About the bytes that it takes to say that items moved. */
-const MOVE = 8;
+export const MOVE = 8;
 
 /** The edit that turns `held` into `value`, or nothing if they are equal. */
 export function diffLeaf(held: unknown, value: unknown, trail: Trail): Edit | undefined {
   const patch = tryPatch(held, value, trail);
   if (patch === 'equal') return undefined;
   return patch ?? { op: 'set', value: copyIntoDelta(value, trail) };
+}
+
+export function isSmall(value: unknown): boolean {
+  return weigh(value, SMALL) <= SMALL;
 }
 
 /** Gives no patch where the whole value would do as well. */
@@ -32,14 +37,14 @@ function tryPatch(held: unknown, value: unknown, trail: Trail): Patch | 'equal' 
   const kind = kindOf(value);
   if (kind !== kindOf(held)) return undefined;
   if (kind === 'Object' && isAnotherRow(held, value)) return undefined;
-  if (weigh(held, SMALL) <= SMALL) return equal(held, value) ? 'equal' : undefined;
+  if (isSmall(held)) return equal(held, value) ? 'equal' : undefined;
   if (kind === 'tensor') return patchTensor(held as HostTensor, value as Tensor, trail);
   if (isBinary(kind)) return patchBytes(held as Binary, value as Binary, SMALL / 2);
   if (!isContainer(kind)) return undefined;
 
   trail.enter(value);
   const keyed = kind === 'Map' || kind === 'Object';
-  const patch = (keyed ? patchEntries : patchItems)(held, value, kind, trail);
+  const patch = (keyed ? patchEntries : patchItems)(held, untracked(value), kind, trail);
   trail.leave();
   if (patch === 'equal') return patch;
   const least = leastWorthPatching(patch);
@@ -55,11 +60,19 @@ function leastWorthPatching(patch: Patch): number {
 }
 
 function patchItems(held: object, value: object, kind: Kind, trail: Trail): Patch | 'equal' {
-  const before = toList(held, kind);
-  const after = toList(value, kind);
-  const matching = new Matching(before, after).findMoves(MOVE);
-  const edits: Patch['edits'] = [];
-  if (kind === 'Array' && matching.hasLeftoverObjects) {
+  const matching = new Matching(toList(held, kind), toList(value, kind)).findMoves(MOVE);
+  return patchMatched(matching, kind === 'Array' && matching.hasLeftoverObjects, [], trail);
+}
+
+/** Adds the items that no run covers. With `pair`, it first tries to make them of old ones. */
+export function patchMatched(
+  matching: Matching,
+  pair: boolean,
+  edits: Patch['edits'],
+  trail: Trail,
+): Patch | 'equal' {
+  const { before, after } = matching;
+  if (pair) {
     const edit = (from: number, to: number): boolean => {
       const patch = tryPatch(before[from], after[to], trail.at(to));
       if (isObject(patch)) edits.push([from, patch]);
@@ -73,7 +86,7 @@ function patchItems(held: object, value: object, kind: Kind, trail: Trail): Patc
   );
 }
 
-export function copyItems(list: List, start: number, end: number, trail: Trail): unknown[] {
+function copyItems(list: List, start: number, end: number, trail: Trail): unknown[] {
   const items = list.slice(start, end);
   for (let i = 0; i < items.length; i++) {
     if (typeof items[i] !== 'number') items[i] = copyIntoDelta(items[i], trail.at(start + i));
@@ -93,8 +106,19 @@ function isAnotherRow(held: object, value: object): boolean {
   return !equal(held, value);
 }
 
-/** Entries are matched by key, so that one that both moved and changed is still only edited. */
-function patchEntries(held: object, value: object, kind: Kind, trail: Trail): Patch | 'equal' {
+type DiffEntry = (key: unknown, held: unknown, value: unknown, trail: Trail) => Edit | undefined;
+
+/**
+ * Entries are matched by key, so that one that both moved and changed is still only edited. Their
+ * values are compared, unless `diffEntry` knows better.
+ */
+export function patchEntries(
+  held: object,
+  value: object,
+  kind: Kind,
+  trail: Trail,
+  diffEntry?: DiffEntry,
+): Patch | 'equal' {
   const [oldKeys, oldValues] = toColumns(held, kind);
   const [keys, values] = toColumns(value, kind);
   const at = (index: number): Trail => trail.at(kind === 'Map' ? index : (keys[index] as Key));
@@ -102,8 +126,11 @@ function patchEntries(held: object, value: object, kind: Kind, trail: Trail): Pa
   const edits: Patch['edits'] = [];
   for (const { from, to, count } of runs) {
     for (let i = 0; i < count; i++) {
-      i += equalRun(oldValues, from + i, values, to + i, count - i);
-      const edit = i < count && diffLeaf(oldValues[from + i], values[to + i], at(to + i));
+      if (!diffEntry) i += equalRun(oldValues, from + i, values, to + i, count - i);
+      if (i === count) break;
+      const edit = diffEntry
+        ? diffEntry(keys[to + i], oldValues[from + i], values[to + i], at(to + i))
+        : diffLeaf(oldValues[from + i], values[to + i], at(to + i));
       if (edit) edits.push([from + i, edit]);
     }
   }

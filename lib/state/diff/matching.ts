@@ -22,8 +22,9 @@ export class Matching {
   constructor(
     readonly before: readonly unknown[],
     readonly after: readonly unknown[],
+    runs = align(before, after),
   ) {
-    this.runs = align(before, after);
+    this.runs = runs;
   }
 
   get hasLeftoverObjects(): boolean {

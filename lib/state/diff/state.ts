@@ -1,15 +1,16 @@
 import type { Change, Delta } from '../delta.js';
 import { branchKeys } from '../flatten.js';
 import { childOf, FrozenParts, isDeeplyFrozen, type Frozen } from '../frozen.js';
-import { journalOf } from '../journal.js';
-import { isObject, type PlainObject } from '../kind.js';
+import { isObject, kindOf, type PlainObject } from '../kind.js';
 import { Trail } from '../path.js';
 import { addTombstones } from '../tombstone.js';
+import { WATCHED, watcherOf } from '../tracked/contract.js';
+import type { Changes, KeyChanges, Watched } from '../tracked/contract.js';
 import { ABSENT, Branch, NARROW, type Node } from '../trie.js';
 import { isSame } from './scan.js';
-import { Bookmark, diffJournaled } from './journaled.js';
 import { diffLeaf } from './leaf.js';
 import { addRun, toPieces, type Run } from './run.js';
+import { diffWritten } from './written.js';
 
 /**
  * Walks a state against the baseline's trie, and writes to neither. `frozen` is what the last walk
@@ -24,12 +25,33 @@ export function diffState(
   return { frozen: walk.visit(baseline, state, frozen), changes: walk.changes };
 }
 
+/**
+ * Says that a part of the baseline is what a tracked value was at one time. It is kept among the
+ * frozen parts, as one with nothing frozen in it, because a tracker takes those on only when a delta
+ * has succeeded, and drops them when its baseline changes in any other way.
+ */
+class LastLook extends FrozenParts {
+  constructor(
+    readonly watched: Watched,
+    readonly time: number,
+  ) {
+    super();
+  }
+}
+
 class Walk {
   readonly changes: Delta['changes'] = [];
   readonly #trail = new Trail();
 
   visit(node: Node, value: unknown, frozen: Frozen): Frozen {
     if (frozen !== undefined && value === frozen) return frozen;
+    const watched = watcherOf(value);
+    if (watched) {
+      const isKnown = frozen instanceof LastLook && frozen.watched === watched;
+      const { time, changes } = watched.look(isKnown ? frozen.time : undefined);
+      this.#visitWritten(node, watched.raw, changes);
+      return new LastLook(watched, time);
+    }
     const suspects = findSuspects(node, value);
     if (suspects === 0) return undefined;
     const parts =
@@ -48,15 +70,37 @@ class Walk {
       node = isLeaf ? ABSENT : NO_KEYS;
       frozen = undefined;
     }
+    if (!isLeaf) this.#trail.count(value as object, keys.length);
     if (!isLeaf) return this.#visitKeys(node as Branch, value as PlainObject, keys, frozen);
-    const journal = journalOf(value);
-    if (journal) {
-      this.#add(diffJournaled(node, journal, frozen, this.#trail));
-      return new Bookmark(journal);
-    }
     // The frozen twin of a leaf is equal to it, and shares its unchanged items with `value`.
-    const held = frozen === undefined || frozen instanceof Bookmark ? node : frozen;
+    const held = frozen === undefined || frozen instanceof LastLook ? node : frozen;
     this.#add(diffLeaf(held, value, this.#trail));
+  }
+
+  /** Follows what a log says. What that leaves open is scanned, on the plain data. */
+  #visitWritten(node: Node, value: unknown, changes: Changes | undefined): void {
+    const isBranch = changes && kindOf(value) === 'Object' && (changes as KeyChanges).size > 0;
+    if (!changes || isBranch !== node instanceof Branch) this.#visitAny(node, value, undefined);
+    else if (!isBranch) this.#add(diffWritten(node, value, changes, this.#trail));
+    else this.#visitWrittenKeys(node as Branch, value as PlainObject, changes as KeyChanges);
+  }
+
+  #visitWrittenKeys(branch: Branch, object: PlainObject, changes: KeyChanges): void {
+    const written = changes.written as Map<string, Changes | undefined>;
+    const appended = changes.appended as Set<string> | undefined;
+    if (!appended || [...appended].some((key) => branch.indexOf(key) >= 0)) {
+      // Keys may have moved, and it takes a list of all to say where to.
+      this.#visitKeys(branch, object, Object.keys(object), undefined, written);
+      return;
+    }
+    this.#trail.enter(object);
+    for (const key of [...[...written.keys()].filter((key) => !appended.has(key)), ...appended]) {
+      const node = branch.get(key);
+      this.#trail.at(key);
+      if (hasKey(object, key)) this.#visitWritten(node, object[key], written.get(key));
+      else addTombstones(this.changes, node, this.#trail.path);
+    }
+    this.#trail.leave();
   }
 
   #visitSuspects(branch: Branch, object: PlainObject, suspects: number, frozen: Frozen): Frozen {
@@ -71,7 +115,13 @@ class Walk {
     return parts;
   }
 
-  #visitKeys(branch: Branch, object: PlainObject, keys: string[], frozen: Frozen): Frozen {
+  #visitKeys(
+    branch: Branch,
+    object: PlainObject,
+    keys: string[],
+    frozen: Frozen,
+    written?: Map<string, Changes | undefined>,
+  ): Frozen {
     let parts: FrozenParts | undefined;
     let kept = 0;
     let last = -1;
@@ -94,8 +144,12 @@ class Walk {
         kept++;
       }
       const node = index < 0 ? ABSENT : branch.nodes[index];
-      if (findSuspects(node, values[i]) === 0) continue;
-      parts = this.#visitChild(node, values[i], key, frozen, parts);
+      if (written) {
+        this.#trail.at(key);
+        if (written.has(key)) this.#visitWritten(node, values[i], written.get(key));
+      } else if (findSuspects(node, values[i]) !== 0) {
+        parts = this.#visitChild(node, values[i], key, frozen, parts);
+      }
     }
     const survivors = kept < branch.size ? this.#bury(branch, object) : undefined;
     this.#trail.leave();
@@ -118,7 +172,7 @@ class Walk {
   /** Adds tombstones for the keys that `object` has lost, and returns the others. */
   #bury(branch: Branch, object: PlainObject): string[] {
     return branch.liveKeys().filter((key) => {
-      if (Object.prototype.propertyIsEnumerable.call(object, key)) return true;
+      if (hasKey(object, key)) return true;
       addTombstones(this.changes, branch.get(key), this.#trail.at(key).path);
       return false;
     });
@@ -130,6 +184,10 @@ class Walk {
 }
 
 const NO_KEYS = new Branch();
+
+function hasKey(object: object, key: string): boolean {
+  return Object.prototype.propertyIsEnumerable.call(object, key);
+}
 
 /** The change that sorts the surviving keys, followed by the new ones, into the order of `keys`. */
 function reorder(survivors: string[], keys: string[]): Change {
@@ -147,7 +205,7 @@ function reorder(survivors: string[], keys: string[]): Change {
 function findSuspects(node: Node, value: unknown): number {
   if (!isObject(value)) return Object.is(node, value) ? 0 : -1;
   if (!(node instanceof Branch) || node.keys.length > NARROW) return -1;
-  if (value.constructor !== Object) return -1;
+  if (value.constructor !== Object || (value as { [WATCHED]?: unknown })[WATCHED]) return -1;
   const { keys, nodes } = node;
   let suspects = 0;
   let index = 0;

@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
 import { from, mix, paged } from '../../../lib/data/index.js';
-import { journalOf } from '../../../lib/state/journal.js';
+import { watcherOf } from '../../../lib/state/tracked/contract.js';
 import { encodeDelta, IncrementalWorkerState } from '../../../lib/state/index.js';
 import { open, pull, range } from '../read.js';
 
@@ -12,7 +12,7 @@ function countReads(state, counter) {
   if (!Array.isArray(state)) {
     return Object.values(Object(state)).forEach((child) => countReads(child, counter));
   }
-  if (journalOf(state)) counter.held += state.length;
+  if (watcherOf(state)) counter.held += state.length;
   state.forEach((item, slot) =>
     Object.defineProperty(state, slot, {
       get: () => ++counter.reads && item,
