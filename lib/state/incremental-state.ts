@@ -20,6 +20,20 @@ export class IncrementalState<T = unknown> {
     return this.#tracker.generateDelta(next, null);
   }
 
+  /**
+   * As `generateDelta`, and also for tensors that can only be read by waiting, as on WebGPU. The
+   * state is captured in the call, so it may be changed or disposed at once. Calls take effect in
+   * order. Until the last has settled, all other methods but `dispose` throw `DELTA_PENDING`.
+   *
+   * @throws `DEVICE_LOST` or `UNREADABLE_TENSOR` if a tensor's values are gone, and whatever
+   * `generateDelta` throws. The promise rejects, and the tracker is as it was.
+   * @example
+   * const delta = await tracker.generateDeltaAsync({ step, table });
+   */
+  generateDeltaAsync(next: T): Promise<Delta> {
+    return this.#tracker.generateDeltaAsync(next, null);
+  }
+
   /** Changes the state by an immer recipe. Objects and lists that it leaves alone are not scanned. */
   update(recipe: (draft: Draft<T>) => void): Delta {
     return this.#tracker.update(recipe);

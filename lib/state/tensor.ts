@@ -1,7 +1,7 @@
 import { describe } from '../errors.js';
 import { copyBinary } from './bytes.js';
-import { visit } from './device.js';
-import { kindOf, MARK } from './kind.js';
+import { library, visit } from './device.js';
+import { kindOf, MARK, type BinaryKind } from './kind.js';
 import { Trail } from './path.js';
 
 /** A tensor as plain data. Passed to a tracker, it counts as the tensor that it came from. */
@@ -36,6 +36,11 @@ export function dataLength(dtype: HostTensor['dtype'], shape: readonly number[])
   return shape.reduce((product, size) => product * size, dtype === 'complex64' ? 2 : 1);
 }
 
+/** The class of `data` in a tensor of numbers. */
+export function dataKind(dtype: HostTensor['dtype']): BinaryKind {
+  return DATA_KINDS[dtype] as BinaryKind;
+}
+
 export function isLive(tensor: Tensor): tensor is LiveTensor {
   return !(MARK in tensor);
 }
@@ -60,6 +65,7 @@ export function readTensor(tensor: Tensor, trail = new Trail()): HostTensor['dat
 
 /** As `readTensor`, for callers with no path to report. The copy that follows reports the fault. */
 export function tryReadTensor(tensor: Tensor): HostTensor['data'] | undefined {
+  if (visit?.defer && isLive(tensor) && library?.isRemote(tensor)) return undefined;
   try {
     return readTensor(tensor);
   } catch {
@@ -67,11 +73,19 @@ export function tryReadTensor(tensor: Tensor): HostTensor['data'] | undefined {
   }
 }
 
-export function copyTensor(tensor: Tensor, trail: Trail): HostTensor {
+export function copyTensor(tensor: Tensor, trail: Trail): Tensor {
+  if (visit?.defer && isLive(tensor) && !tensor.isDisposed && !tryReadTensor(tensor)) {
+    return visit.defer(tensor, trail);
+  }
+  return toRecord(tensor, trail);
+}
+
+/** A record of the tensor that shares no memory with it. */
+export function toRecord(tensor: Tensor, trail: Trail): HostTensor {
   const data = readTensor(tensor, trail);
   const copy = Array.isArray(data)
     ? data.map((text) => new Uint8Array(text))
-    : (copyBinary(data, DATA_KINDS[tensor.dtype] as 'Uint8Array') as Uint8Array);
+    : (copyBinary(data, dataKind(tensor.dtype)) as Uint8Array);
   return { [MARK]: 'tensor', dtype: tensor.dtype, shape: [...tensor.shape], data: copy };
 }
 
@@ -86,11 +100,11 @@ function download(tensor: LiveTensor, trail: Trail): HostTensor['data'] {
     const raw = tensor.dtype === 'string' && Object.create(tensor, { dtype: { value: 'bytes' } });
     data = ((raw || tensor) as LiveTensor).dataSync();
   } catch (cause) {
-    const advice = 'Use the "tensorflow" or "cpu" backend, or store `await tensor.data()`.';
+    const advice = 'Start from an empty tracker, and give it the state by generateDeltaAsync.';
     const problem = `is a tensor that its backend could not read synchronously. ${advice}`;
     throw trail.error('UNREADABLE_TENSOR', problem, cause);
   }
-  // A widening cast on the cpu backend changes the dtype and keeps the narrower array.
+  // A widening cast changes the dtype and keeps the narrower array.
   const found = kindOf(data);
   const widened = found === 'Uint8Array' || found === 'Int32Array';
   if (widened && tensor.dtype === 'float32') return new Float32Array(data as Int32Array);

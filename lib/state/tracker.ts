@@ -1,5 +1,6 @@
 import { DogearError } from '../errors.js';
 import { applyChanges } from './apply/state.js';
+import { AsyncDeltas, type Diff } from './async/deltas.js';
 import { checkDelta, hashDelta } from './codec/encode.js';
 import { copierForCaller, copy, copyIntoDelta, type Copy } from './copy.js';
 import type { Delta, WorkerId } from './delta.js';
@@ -25,25 +26,39 @@ export class Tracker {
   #sequence = 0;
   /** Kept only while somebody asks for revisions. */
   #history: History | undefined;
+  #async: AsyncDeltas | undefined;
+  readonly #isHashed: boolean;
 
-  constructor(initial: unknown) {
+  /** Without `hashed`, each delta's hash is 0: for deltas that no other tracker is to check. */
+  constructor(initial: unknown, { hashed = true } = {}) {
+    this.#isHashed = hashed;
     this.#baseline = PathMap.of(toTrie(copy(initial, new Trail())));
     const changes = this.#setEachLeaf((leaf) => leaf);
     this.#base = this.#seal(changes, true, null).hash;
   }
 
   generateDelta(next: unknown, workerId: WorkerId | null): Delta {
-    return withDevice((this.#device ??= library?.createDevice()), () => {
-      const { changes, frozen } = diffState(this.#baseline.root, next, this.#frozen);
-      const delta = this.#seal(changes, false, workerId);
-      // The sender follows its own deltas as a receiver does, so the two cannot drift apart.
-      this.#follow(delta);
-      this.#frozen = frozen;
-      return delta;
+    this.#async?.checkIdle('generateDelta');
+    this.#async?.clear();
+    return withDevice(this.#getDevice(), () => this.#commit(this.#diff(next), workerId));
+  }
+
+  /** `atTurn` runs when the delta is due, and may refuse it by throwing before it calls `commit`. */
+  generateDeltaAsync(
+    next: unknown,
+    workerId: WorkerId | null,
+    atTurn = (commit: () => Delta): Delta => commit(),
+  ): Promise<Delta> {
+    this.#async ??= new AsyncDeltas({
+      baseline: () => this.#baseline.root,
+      device: () => this.#getDevice(),
+      diff: (state) => this.#diff(state),
     });
+    return this.#async.generate(next, (diff) => atTurn(() => this.#commit(diff, workerId)));
   }
 
   update(recipe: Recipe): Delta {
+    this.#async?.checkIdle('update');
     const lent: LiveTensor[] = [];
     try {
       const next = runRecipe(recipe, this.#baseline.root, this.#frozen, copierForCaller(lent));
@@ -54,11 +69,13 @@ export class Tracker {
   }
 
   snapshot(workerId: WorkerId | null): Delta {
+    this.#async?.checkIdle('snapshot');
     return this.#seal(this.#setEachLeaf(copyIntoDelta), true, workerId);
   }
 
   /** `accept` may refuse a delta that is sound in itself, by throwing. */
   applyDelta(delta: Delta, accept?: (delta: Delta) => void): void {
+    this.#async?.checkIdle('applyDelta');
     checkDelta(delta);
     accept?.(delta);
     if (!delta.snapshot) this.#checkBase(delta);
@@ -67,6 +84,7 @@ export class Tracker {
   }
 
   getState(): unknown {
+    this.#async?.checkIdle('getState');
     const made: LiveTensor[] = [];
     try {
       return fromTrie(this.#baseline.root, new Trail(), copierForCaller(made));
@@ -78,11 +96,13 @@ export class Tracker {
 
   /** As `getState`, with tensors as host records whether or not tfjs is in use. */
   getPlainState(): unknown {
+    this.#async?.checkIdle('getState');
     return fromTrie(this.#baseline.root, new Trail(), copy);
   }
 
   /** The state as it is now, for a store. `front` holds constant keys to put before its own. */
   revision(front?: object): Revision {
+    this.#async?.checkIdle('save');
     if (!this.#history) {
       const state = this.getPlainState();
       this.#history = new History(front ? { ...front, ...(state as object) } : state);
@@ -93,6 +113,23 @@ export class Tracker {
   dispose(): void {
     this.#frozen = undefined;
     this.#device?.sweep(); // Outside a delta nothing has been compared, so this frees all.
+    this.#async?.clear();
+  }
+
+  #getDevice(): Device | undefined {
+    return (this.#device ??= library?.createDevice());
+  }
+
+  #diff(next: unknown): Diff {
+    return diffState(this.#baseline.root, next, this.#frozen);
+  }
+
+  #commit({ changes, frozen }: Diff, workerId: WorkerId | null): Delta {
+    const delta = this.#seal(changes, false, workerId);
+    // The sender follows its own deltas as a receiver does, so the two cannot drift apart.
+    this.#follow(delta);
+    this.#frozen = frozen;
+    return delta;
   }
 
   #follow({ changes, snapshot, base, hash, sequence }: Delta): void {
@@ -119,7 +156,7 @@ export class Tracker {
       workerId,
       hash: 0,
     };
-    delta.hash = hashDelta(delta);
+    if (this.#isHashed) delta.hash = hashDelta(delta);
     return delta;
   }
 

@@ -35,10 +35,22 @@ export class IncrementalWorkerState<D = unknown, I = unknown> {
   /** Returns what changed since the last state, which `next` then replaces. */
   generateDelta(next: WorkerState<D, I>): Delta {
     const tracked = trackedPart(next);
-    this.#checkWorker(next.workerId, 'state');
-    const delta = this.#tracker.generateDelta(tracked, next.workerId);
-    this.#workerId = delta.workerId;
-    return delta;
+    return this.#asWorker(next.workerId, () => this.#tracker.generateDelta(tracked, next.workerId));
+  }
+
+  /**
+   * As `generateDelta`, and also for tensors that can only be read by waiting, as on WebGPU. It
+   * keeps the rules of `IncrementalState.generateDeltaAsync`.
+   *
+   * @example
+   * const delta = await tracker.generateDeltaAsync({ workerId, datasetState: { table } });
+   */
+  async generateDeltaAsync(next: WorkerState<D, I>): Promise<Delta> {
+    const tracked = trackedPart(next);
+    const { workerId } = next;
+    return this.#tracker.generateDeltaAsync(tracked, workerId, (commit) =>
+      this.#asWorker(workerId, commit),
+    );
   }
 
   /** The whole state as a delta. Any tracker of this worker accepts it, and can then follow. */
@@ -82,6 +94,13 @@ export class IncrementalWorkerState<D = unknown, I = unknown> {
 
   [Symbol.dispose](): void {
     this.dispose();
+  }
+
+  #asWorker(workerId: WorkerId, generate: () => Delta): Delta {
+    this.#checkWorker(workerId, 'state');
+    const delta = generate();
+    this.#workerId = workerId;
+    return delta;
   }
 
   #blankHash(): number | undefined {

@@ -3,6 +3,6 @@ export {
   modelState,
   type ModelState,
   type ModelStateOptions,
-} from './model-state.js';
-export { toTfDataset, type TfDataset } from './to-tf-dataset.js';
+} from './model/model-state.js';
+export { toTfDataset, type TfDataset, type TfDatasetOptions } from './to-tf-dataset.js';
 export { useTensorflow, type TensorflowOptions } from './use-tensorflow.js';

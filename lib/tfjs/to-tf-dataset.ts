@@ -1,5 +1,5 @@
 import { DogearError, warn } from '../errors.js';
-import { A_FUNCTION, checkArgument, type Rule } from '../options.js';
+import { A_BOOLEAN, A_FUNCTION, checkArgument, checkOptions, type Rule } from '../options.js';
 import { engine } from './engine.js';
 import { currentTensorflow } from './use-tensorflow.js';
 
@@ -9,28 +9,66 @@ export interface TfDataset<Batch> {
   iterator(): Promise<{ next(): Promise<IteratorResult<Batch>> }>;
 }
 
+export interface TfDatasetOptions {
+  /**
+   * With `true`, each pass takes the loader back to the first batch of its first epoch, so that all
+   * passes give the same batches, as validation needs. The default, `false`, goes on where it stands.
+   */
+  restart?: boolean;
+}
+
+interface Loader extends AsyncIterable<unknown> {
+  rewind?(): void;
+}
+
 const A_LOADER: Rule = [
   'a DataLoader',
-  (value) => typeof (value as AsyncIterable<unknown> | null)?.[Symbol.asyncIterator] === 'function',
+  (value) => typeof (value as Loader | null)?.[Symbol.asyncIterator] === 'function',
+];
+const A_LOADER_TO_RESTART: Rule = [
+  'a DataLoader, for restart,',
+  (value) => typeof (value as Loader).rewind === 'function',
 ];
 
 /**
  * Each iterator gives the rest of the loader's epoch, and takes a batch only when asked for one, so
  * in `onBatchEnd` the loader's state matches the model's. `toTensors` runs inside `tf.tidy`.
  * After `useTensorflow(tf)`, the result is a whole `tf.data.Dataset`.
+ *
+ * @throws `INVALID_ARGUMENT` for a wrong argument or option, and from a pass if `toTensors` is async.
+ * @example
+ * await model.fitDataset(toTfDataset(loader, toTensors), {
+ *   epochs: 10,
+ *   validationData: toTfDataset(validationLoader, toTensors, { restart: true }),
+ * });
  */
 export function toTfDataset<Row, Batch>(
   loader: AsyncIterable<Row[]>,
   toTensors: (rows: Row[]) => Batch,
+  options?: TfDatasetOptions,
+): TfDataset<Batch>;
+/** For a loader with `batchSize: null`, whose rows are batches already. */
+export function toTfDataset<Row, Batch>(
+  loader: AsyncIterable<Row>,
+  toTensors: (row: Row) => Batch,
+  options?: TfDatasetOptions,
+): TfDataset<Batch>;
+export function toTfDataset<Batch>(
+  loader: Loader,
+  toTensors: (rows: never) => Batch,
+  options: TfDatasetOptions = {},
 ): TfDataset<Batch> {
   checkArgument('toTfDataset', 'loader', loader, A_LOADER);
   checkArgument('toTfDataset', 'its second argument', toTensors, A_FUNCTION);
+  checkOptions('toTfDataset', options, { restart: A_BOOLEAN });
+  const { restart } = options;
+  if (restart) checkArgument('toTfDataset', 'loader', loader, A_LOADER_TO_RESTART);
   let waiting = 0;
   let warned = false;
 
-  function convert(rows: Row[]): Batch {
+  function convert(rows: unknown): Batch {
     return engine().tidy(() => {
-      const batch = toTensors(rows);
+      const batch = toTensors(rows as never);
       if (!(batch instanceof Promise)) return batch;
       batch.catch(() => undefined);
       const advice = "Do what must wait in the dataset's own map().";
@@ -40,9 +78,10 @@ export function toTfDataset<Row, Batch>(
   }
 
   async function iterator(): Promise<{ next(): Promise<IteratorResult<Batch>> }> {
-    const batches = loader[Symbol.asyncIterator]();
+    const batches = restart ? fromTheTop(loader) : loader[Symbol.asyncIterator]();
     async function next(): Promise<IteratorResult<Batch>> {
-      if (waiting++ > 0 && !warned) {
+      // A loader that restarts has no place to keep, so reading ahead of it does no harm.
+      if (waiting++ > 0 && !warned && !restart) {
         warned = true;
         warn(
           'READ_AHEAD',
@@ -59,4 +98,27 @@ export function toTfDataset<Row, Batch>(
   // The rest of an epoch has no fixed size, which tfjs writes as null.
   const plain = { size: null as unknown as number, iterator };
   return (currentTensorflow()?.data?.generator(iterator as never) ?? plain) as TfDataset<Batch>;
+}
+
+/** The pass that has last taken each loader back to the top, and the batch that it may be waiting for. */
+const passes = new WeakMap<Loader, { taking?: Promise<unknown> }>();
+
+/**
+ * A pass begins at its first batch, since tfjs asks for iterators that it never reads. It ends the
+ * one before it, whose read-ahead would otherwise take some of its batches.
+ */
+async function* fromTheTop(loader: Loader): AsyncGenerator<unknown> {
+  const earlier = passes.get(loader);
+  const pass = { ...earlier };
+  passes.set(loader, pass);
+  await earlier?.taking?.catch(() => undefined);
+  if (passes.get(loader) === pass) loader.rewind?.();
+  const batches = loader[Symbol.asyncIterator]();
+  while (passes.get(loader) === pass) {
+    const { done, value } = await (pass.taking = batches.next());
+    if (done) return;
+    yield value;
+  }
+  const problem = 'Two passes with restart are reading one loader at the same time.';
+  throw new DogearError('INVALID_ARGUMENT', `${problem} Give each a loader of its own.`);
 }

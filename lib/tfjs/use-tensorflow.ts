@@ -2,8 +2,11 @@ import { describe, DogearError } from '../errors.js';
 import { checkOptions, oneOf } from '../options.js';
 import { setTensorLibrary, SMALLEST_ON_DEVICE } from '../state/device.js';
 import type { HostTensor, LiveTensor } from '../state/tensor.js';
-import { findOnDevice } from './binding.js';
-import { DeviceBaselines } from './device-baselines.js';
+import { findOnDevice } from './tensorflow/binding.js';
+import { DeviceBaselines } from './tensorflow/device-baselines.js';
+import { restoreNodeUtil } from './tensorflow/node-util.js';
+import { GpuPin, isOnGpu } from './webgpu/backend.js';
+import { GpuFetcher } from './webgpu/fetcher.js';
 
 /** What we use of `@tensorflow/tfjs-node-gpu`, `@tensorflow/tfjs-node` or `@tensorflow/tfjs`. */
 interface Tensorflow {
@@ -16,7 +19,7 @@ interface Tensorflow {
 
 export interface TensorflowOptions {
   /**
-   * Where large tensors are compared. `'device'`, the default, keeps a copy of each there and reads
+   * Where tensors are compared. `'device'`, the default, keeps a copy of each there and reads
    * back only what changed. `'host'` takes no device memory, and downloads each for every delta.
    */
   baselines?: 'device' | 'host';
@@ -27,7 +30,13 @@ let current: { tf: Tensorflow; onDevice: boolean };
 
 /**
  * Has this thread's trackers compare tensors on the device where that is exact, and give them back
- * as `tf.Tensor`s. Calling it again replaces the options, also for trackers that exist.
+ * as `tf.Tensor`s. Calling it again replaces the options, also for trackers that exist. From Node 23
+ * on, the ops of tfjs-node and tfjs-node-gpu work only after this call.
+ *
+ * @throws `INVALID_ARGUMENT` if `tf` is not a tfjs module, or an option is wrong.
+ * @example
+ * useTensorflow(tf);
+ * const delta = await tracker.generateDeltaAsync({ table });
  */
 export function useTensorflow(tf: Tensorflow, options: TensorflowOptions = {}): void {
   if (typeof tf?.engine !== 'function' || typeof tf.tensor !== 'function') {
@@ -36,6 +45,7 @@ export function useTensorflow(tf: Tensorflow, options: TensorflowOptions = {}): 
     throw new DogearError('INVALID_ARGUMENT', message);
   }
   checkOptions('useTensorflow', options, { baselines: oneOf('device', 'host') });
+  restoreNodeUtil(tf.engine());
   current = { tf, onDevice: options.baselines !== 'host' };
   setTensorLibrary({
     createTensor: (record) => createTensor(tf, record),
@@ -44,6 +54,9 @@ export function useTensorflow(tf: Tensorflow, options: TensorflowOptions = {}): 
         const found = current.onDevice ? findOnDevice(current.tf.engine(), tensor) : undefined;
         return found && found.byteLength >= SMALLEST_ON_DEVICE ? found : undefined;
       }),
+    createFetcher: () => new GpuFetcher(() => current.onDevice),
+    isRemote: isOnGpu,
+    pin: (tensor) => new GpuPin(tensor),
   });
 }
 

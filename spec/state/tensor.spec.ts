@@ -91,7 +91,7 @@ describe('without useTensorflow', () => {
     const weights = tf.tensor([1]);
     await tf.setBackend('cpu');
     const error = refusal(() => new IncrementalState({ model: { weights } }), 'UNREADABLE_TENSOR');
-    expect(error.message).toMatch(/^state\.model\.weights .* synchronously\. Use the "tensorflow"/);
+    expect(error.message).toMatch(/^state\.model\.weights .* synchronously\. .*generateDeltaAsync/);
     expect(error.cause.message).toBe('only data() works here');
   });
 });

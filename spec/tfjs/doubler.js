@@ -2,7 +2,7 @@
 import { parentPort } from 'node:worker_threads';
 import { IncrementalState } from 'dogear';
 import { useTensorflow } from 'dogear/tfjs';
-import { loadTensorflow } from '../../dist/bench/tensorflow.js';
+import { loadTensorflow } from '../../dist/bench/tensors/tensorflow.js';
 
 const [name] = process.argv.slice(2);
 if (name) useTensorflow(name.includes('node') ? loadTensorflow(name).tf : await import(name));

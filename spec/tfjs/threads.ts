@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import { Worker } from 'node:worker_threads';
 import { describe, expect, it } from 'vitest';
 import { IncrementalState } from '../../lib/state/index.js';
-import { tensorKit } from './tensor-suite.js';
+import { tensorKit } from './tensor-kit.js';
 
 const script = new URL('doubler.js', import.meta.url);
 
@@ -44,8 +44,8 @@ export function threadSuite(tf, packageName) {
         tracker.applyDelta(reply);
         const state = tracker.getState();
         expect(state.seenAs).toBe(seenAs);
-        expect([state.numbers, state.words].map(contents)).toEqual(
-          [tf.tensor([[2, -0]]), words].map(contents),
+        expect(await Promise.all([state.numbers, state.words].map(contents))).toEqual(
+          await Promise.all([tf.tensor([[2, -0]]), words].map(contents)),
         );
       } finally {
         await stop();

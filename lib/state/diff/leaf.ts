@@ -5,12 +5,13 @@ import { isBinary, isContainer, isObject, kindOf, type Kind, type PlainObject } 
 import type { Key, Trail } from '../path.js';
 import type { HostTensor, Tensor } from '../tensor.js';
 import { untracked } from '../tracked/contract.js';
-import { patchBytes, patchTensor } from './binary.js';
+import { patchBytes } from './binary.js';
 import { equal, equalRun } from './equal.js';
 import { LANDMARKS } from './landmark.js';
 import { Matching } from './matching.js';
 import { toPatch } from './run.js';
 import type { List } from './scan.js';
+import { patchTensor } from './tensor.js';
 import { weigh, weighEdit } from './weigh.js';
 
 /** A value of up to this many bytes is sent whole. */
@@ -38,7 +39,7 @@ function tryPatch(held: unknown, value: unknown, trail: Trail): Patch | 'equal' 
   if (kind !== kindOf(held)) return undefined;
   if (kind === 'Object' && isAnotherRow(held, value)) return undefined;
   if (isSmall(held)) return equal(held, value) ? 'equal' : undefined;
-  if (kind === 'tensor') return patchTensor(held as HostTensor, value as Tensor, trail);
+  if (kind === 'tensor') return patchTensor(held as HostTensor, value as Tensor);
   if (isBinary(kind)) return patchBytes(held as Binary, value as Binary, SMALL / 2);
   if (!isContainer(kind)) return undefined;
 

@@ -2,9 +2,9 @@
  * All that we use of the internals of tfjs's optimizers, as of 4.22. Their `getWeights` leaks,
  * throws for Adamax, and leaves out Adam's decay powers, which `setWeights` only approximates.
  */
-import { DogearError, quote } from '../errors.js';
-import type { LiveTensor } from '../state/tensor.js';
-import { engine, type NewTensor, type Variable } from './engine.js';
+import { DogearError, quote } from '../../errors.js';
+import type { LiveTensor } from '../../state/tensor.js';
+import { engine, type NewTensor, type Variable } from '../engine.js';
 
 const KNOWN = ['SGD', 'Momentum', 'Adagrad', 'Adadelta', 'RMSProp', 'Adam', 'Adamax'];
 

@@ -1,6 +1,6 @@
-import { bytesOf } from '../state/bytes.js';
-import type { Piece } from '../state/delta.js';
-import type { Excerpt } from '../state/device.js';
+import { bytesOf } from '../../state/bytes.js';
+import type { Piece } from '../../state/delta.js';
+import type { Excerpt } from '../../state/device.js';
 import type { DeviceTensor, Handle, Ops, Type, Values } from './binding.js';
 import { Ranges } from './ranges.js';
 

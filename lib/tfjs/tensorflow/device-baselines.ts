@@ -1,23 +1,16 @@
-import { warn } from '../errors.js';
-import type { Piece } from '../state/delta.js';
-import type { Device, Excerpt } from '../state/device.js';
-import { samplePositions, type HostTensor, type LiveTensor } from '../state/tensor.js';
+import type { Piece } from '../../state/delta.js';
+import type { Device, Excerpt } from '../../state/device.js';
+import { samplePositions, type HostTensor, type LiveTensor } from '../../state/tensor.js';
+import { Mirrors, warnOfFallback } from '../mirrors.js';
 import type { DeviceTensor, Values } from './binding.js';
 import { gather, Mirror } from './mirror.js';
-
-type Mirrors = Map<HostTensor, Mirror>;
-
-/** Frees the device memory of a tracker that was dropped without `dispose()`. */
-const abandoned = new FinalizationRegistry<Mirrors>((mirrors) => {
-  for (const mirror of mirrors.values()) mirror.free();
-});
 
 /**
  * Keeps mirrors of one tracker's baselines on the device. They are only a cache: the host's copy is
  * the truth, so a mirror that is in any doubt is dropped, and made again when it is next needed.
  */
 export class DeviceBaselines implements Device {
-  readonly #mirrors: Mirrors = new Map();
+  readonly #mirrors = new Mirrors<Mirror>(this);
   readonly #compared = new Set<HostTensor>();
   /** The tensors that have differed from some baseline since the last sweep. */
   readonly #differing = new Set<LiveTensor>();
@@ -25,9 +18,7 @@ export class DeviceBaselines implements Device {
   #failed = false;
 
   /** `find` gives nothing for a tensor that is to be compared on the host. */
-  constructor(readonly find: (tensor: LiveTensor) => DeviceTensor | undefined) {
-    abandoned.register(this, this.#mirrors);
-  }
+  constructor(readonly find: (tensor: LiveTensor) => DeviceTensor | undefined) {}
 
   equal(held: HostTensor, tensor: LiveTensor): boolean | undefined {
     // In a list, a tensor that differs is tried against its neighbours. A sample rules those out.
@@ -55,14 +46,14 @@ export class DeviceBaselines implements Device {
     const mirror = this.#mirrors.get(held);
     try {
       // The data is another array if the patch moved any bytes.
-      if (mirror?.values !== held.data || !mirror.follow(pieces)) this.#drop(held);
+      if (mirror?.values !== held.data || !mirror.follow(pieces)) this.#mirrors.take(held)?.free();
     } catch (error) {
       this.#giveUp(error);
     }
   }
 
   sweep(): void {
-    for (const held of this.#mirrors.keys()) if (!this.#compared.has(held)) this.#drop(held);
+    this.#mirrors.keepOnly(this.#compared);
     this.#compared.clear();
     this.#differing.clear();
     this.#samples.clear();
@@ -86,17 +77,10 @@ export class DeviceBaselines implements Device {
     return mirror;
   }
 
-  #drop(held: HostTensor): void {
-    this.#mirrors.get(held)?.free();
-    this.#mirrors.delete(held);
-  }
-
   /** The likely cause is a full device. The host gives the same answers, more slowly. */
   #giveUp(error: unknown): void {
     this.#failed = true;
-    for (const held of this.#mirrors.keys()) this.#drop(held);
-    const advice = "To do so from the start, call useTensorflow(tf, { baselines: 'host' }).";
-    const problem = 'A device op failed, so this tracker now compares tensors on the host.';
-    warn('DEVICE_FAILED', `${problem} ${advice}`, String(error));
+    this.#mirrors.keepOnly(new Set());
+    warnOfFallback(error);
   }
 }

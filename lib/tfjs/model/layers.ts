@@ -1,6 +1,6 @@
 /** Finds the layers of a model, by what we know of the internals of tfjs's layers, as of 4.22. */
 import { isMap, isSet } from 'node:util/types';
-import { builtInKindOf, isObject } from '../state/kind.js';
+import { builtInKindOf, isObject } from '../../state/kind.js';
 
 /** What we use of a `tf.LayersModel`, and of each layer in it. */
 export interface Layer {

@@ -1,5 +1,5 @@
-import { DogearError, quote } from '../errors.js';
-import type { Variable } from './engine.js';
+import { DogearError, quote } from '../../errors.js';
+import type { Variable } from '../engine.js';
 import { compiledWeights, type Layer, type Placed, placeLayers, type Weight } from './layers.js';
 
 export interface Layout {

@@ -1,8 +1,16 @@
-import { DogearError } from '../errors.js';
-import { A_BOOLEAN, checkArgument, checkOptions, type Rule } from '../options.js';
-import { Trail } from '../state/path.js';
-import { copyTensor, type HostTensor, type Tensor } from '../state/tensor.js';
-import { engine, type Variable } from './engine.js';
+import { DogearError } from '../../errors.js';
+import { A_BOOLEAN, checkArgument, checkOptions, type Rule } from '../../options.js';
+import { Trail } from '../../state/path.js';
+import {
+  isLive,
+  toRecord,
+  type HostTensor,
+  type LiveTensor,
+  type Tensor,
+} from '../../state/tensor.js';
+import { engine, type Variable } from '../engine.js';
+import { isOnGpu } from '../webgpu/backend.js';
+import { download } from '../webgpu/fetcher.js';
 import { isModel, type Layer } from './layers.js';
 import { layoutOf } from './layout.js';
 import {
@@ -41,7 +49,7 @@ export async function modelState(
   model: Model,
   options: ModelStateOptions = {},
 ): Promise<ModelState> {
-  return mapTensors(liveState('modelState', model, options), copyTensor);
+  return withRecords(liveState('modelState', model, options), (state) => state);
 }
 
 /**
@@ -60,16 +68,29 @@ export async function loadModelState(
   }
   const wanted = options.optimizer === false ? { ...state, optimizer: null } : state;
   checkSameModel(live, wanted);
-  engine().tidy(() => {
-    // All tensors are made before any is assigned, since making one may fail.
-    const { weights, optimizer } = mapTensors(wanted, (tensor, trail) => {
-      const { data, shape, dtype } = copyTensor(tensor, trail);
-      return engine().makeTensor(data, shape, dtype);
-    });
-    // A weight's own `write` would apply its constraint once more, which alters bits.
-    for (const [name, tensor] of Object.entries(weights)) live.weights[name].assign(tensor);
-    if (optimizer) assignOptimizer(model.optimizer as Optimizer, optimizer);
-  });
+  await withRecords(wanted, (records) =>
+    engine().tidy(() => {
+      // All tensors are made before any is assigned, since making one may fail.
+      const { weights, optimizer } = mapTensors(records, ({ data, shape, dtype }) =>
+        engine().makeTensor(data, shape, dtype),
+      );
+      // A weight's own `write` would apply its constraint once more, which alters bits.
+      for (const [name, tensor] of Object.entries(weights)) live.weights[name].assign(tensor);
+      if (optimizer) assignOptimizer(model.optimizer as Optimizer, optimizer);
+    }),
+  );
+}
+
+/** Gives `use` a copy of the state as it is now: at once, unless some tensors are on a GPU. */
+function withRecords<T>(state: ModelState<Tensor>, use: (copy: ModelState) => T): T | Promise<T> {
+  const remote: LiveTensor[] = [];
+  const copy = mapTensors(state, (tensor, trail) =>
+    isLive(tensor) && isOnGpu(tensor) ? remote.push(tensor) - 1 : toRecord(tensor, trail),
+  );
+  if (remote.length === 0) return use(copy as ModelState);
+  return download(remote).then((records) =>
+    use(mapTensors(copy, (item) => (typeof item === 'number' ? records[item] : item))),
+  );
 }
 
 function liveState(owner: string, model: Model, options: ModelStateOptions): ModelState<Variable> {
@@ -85,10 +106,10 @@ function liveState(owner: string, model: Model, options: ModelStateOptions): Mod
   };
 }
 
-function mapTensors<T>(
-  { version, layers, weights, optimizer }: ModelState<Tensor>,
-  convert: (tensor: Tensor, trail: Trail) => T,
-): ModelState<T> {
+function mapTensors<A, B>(
+  { version, layers, weights, optimizer }: ModelState<A>,
+  convert: (tensor: A, trail: Trail) => B,
+): ModelState<B> {
   const at = (...path: string[]): Trail => new Trail(path);
   return {
     version,

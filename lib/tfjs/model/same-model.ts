@@ -1,5 +1,5 @@
-import { DogearError, quote } from '../errors.js';
-import type { Tensor } from '../state/tensor.js';
+import { DogearError, quote } from '../../errors.js';
+import type { Tensor } from '../../state/tensor.js';
 import type { ModelState } from './model-state.js';
 
 /** Facts about a model, by what they are facts of. */

@@ -1,0 +1,10 @@
+#!/usr/bin/env bash
+# Installs Mesa's software Vulkan driver and the Vulkan loader from conda-forge, so that the specs
+# run the real WebGPU backend on a machine that has no GPU and no graphics libraries.
+set -euo pipefail
+cd "$(dirname "$0")"
+
+if [ -e prefix/lib/libvulkan.so.1 ] && [ -e prefix/lib/libvulkan_lvp.so ]; then exit 0; fi
+command -v micromamba >/dev/null || { echo "Installing Mesa needs micromamba." >&2; exit 1; }
+micromamba create --yes --quiet --prefix "$PWD/prefix" --override-channels --channel conda-forge \
+  mesa-lavapipe libvulkan-loader
