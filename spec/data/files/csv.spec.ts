@@ -1,6 +1,7 @@
-import { afterEach, beforeEach, describe, expect, it, vi } from 'vitest';
+import { describe, expect, it } from 'vitest';
 import { csv, type CsvOptions } from '../../../lib/data/files/formats/csv/csv.js';
 import { expectRefusal, expectSameRows, fileOf, read, rowsOf } from './reading.js';
+import { collectWarnings } from './warnings.js';
 
 const CLEAN = 'id,name\n007,"Zoë, ""Z""\nA"\n2,Bob\n';
 const ROWS = [
@@ -11,12 +12,7 @@ const separatedBy = (delimiter: string) => CLEAN.replace(/,(?! )/g, delimiter);
 const endedBy = (end: string) => CLEAN.replace(/\n(?!A)/g, end);
 const rowsIn = (content: string, options?: CsvOptions) => rowsOf(csv(fileOf(content), options));
 
-const warnings: unknown[] = [];
-beforeEach(() => {
-  warnings.length = 0;
-  vi.spyOn(process, 'emitWarning').mockImplementation((message) => void warnings.push(message));
-});
-afterEach(() => void vi.restoreAllMocks());
+const warnings = collectWarnings();
 
 describe('csv', () => {
   it.each([

@@ -78,7 +78,7 @@ export async function columnsIn(bytes: Uint8Array, parts = 1): Promise<unknown[]
   const read = async (start: number, end: number) => Buffer.from(bytes.slice(start, end));
   const file = await ParquetFile.open({ location: 'memory', size: bytes.length, read });
   const columns: unknown[][] = file.names.map(() => []);
-  for (const [group, rows] of file.groups.entries()) {
+  for (const [group, { rows }] of file.groups.entries()) {
     for (let part = 0; part < parts; part++) {
       const [from, to] = [part, part + 1].map((cut) => Math.floor((rows * cut) / parts));
       if (from === to) continue;

@@ -12,8 +12,8 @@ export const COLUMN_NAMES: Rule = [
 
 /**
  * A row to copy and fill in. The copy has its keys already, so that it need not grow key by key,
- * and a column called `__proto__` is written like any other.
+ * and a column called `__proto__` is written like any other. `fixed` are columns that have one value.
  */
-export function blankRow(names: readonly string[]): PlainObject {
-  return Object.fromEntries(names.map((name) => [name, null]));
+export function blankRow(names: readonly string[], fixed: [string, unknown][] = []): PlainObject {
+  return Object.fromEntries([...names.map((name) => [name, null]), ...fixed]);
 }

@@ -1,6 +1,7 @@
 /** The contract between the reader of text files and the formats JSONL, CSV and text. */
 import { integer, oneOf, type Rule } from '../../../options.js';
 import { INTERLEAVE } from '../../interleave.js';
+import type { FoundFile } from '../locate/find.js';
 import { AN_ENCODING, type Encoding } from '../read/encoding.js';
 import type { Framer, LineRules } from '../read/frame.js';
 
@@ -24,8 +25,7 @@ export const TEXT_FILE_RULES: Record<keyof TextFileOptions, Rule> = {
 };
 
 /** The first lines of a file, after any byte-order mark. */
-export interface Head {
-  location: string;
+export interface Head extends Pick<FoundFile, 'location' | 'path' | 'pattern'> {
   encoding: Encoding;
   /** See `Encoding.units`. */
   units: string;
@@ -51,6 +51,8 @@ export interface Dialect<Row> {
 export interface Format<Row> {
   /** Its name, and those of its options that a state depends on. */
   fingerprint: object;
+  /** What the names of the files add to that. */
+  fingerprintOf?(files: readonly FoundFile[]): object;
   /** Its rows cannot be found from the middle of a file. */
   uncut?: boolean;
   /** `parse` keeps no part of its text, which may therefore be a view of a long string. */

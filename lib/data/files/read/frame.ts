@@ -25,13 +25,18 @@ export interface LineRules {
   keepEmpty?: boolean;
   /** Whether a field in quotes may run over several lines. */
   quoted?: boolean;
+  /** In a quoted field, it makes text of a quote or of itself. */
+  escape?: string;
   /** Whether the delimiter, a comma or semicolon, may come with or without a space after it. */
   spaced?: boolean;
 }
 
 const CARRIAGE_RETURN = 13;
 
-export function lineFramer(rules: LineRules, startsInQuotes = false): Framer {
+export function lineFramer(
+  rules: LineRules,
+  { startsInQuotes = false, mostRows = Infinity } = {},
+): Framer {
   const { newline, keepBlank, delimiter = '', keepEmpty, quoted } = rules;
   const blanks = new Uint8Array(128);
   for (const character of ' \t\r\n') blanks[character.charCodeAt(0)] = 1;
@@ -53,13 +58,14 @@ export function lineFramer(rules: LineRules, startsInQuotes = false): Framer {
     const ends: number[] = [];
     let start = 0;
     let lineEnds = 0;
-    while (start < limit && start < units.length) {
-      let end = units.indexOf(newline, start);
-      let inQuotes = 0;
-      for (; end >= 0 && quotes?.passTo(end); inQuotes++) end = units.indexOf(newline, end + 1);
+    while (start < limit && start < units.length && starts.length < mostRows) {
+      const first = units.indexOf(newline, start);
+      let end = quotes ? quotes.endOfRow(first) : first;
       if (end < 0 && !final) break;
-      lineEnds += inQuotes + Number(end >= 0);
+      if (end !== first)
+        lineEnds += countLines(units.slice(first, end < 0 ? undefined : end), newline);
       if (end < 0) end = units.length;
+      else lineEnds++;
       if (keepBlank || !isBlank(units, start, end)) {
         starts.push(start);
         // Windows doubles the CR of text that is written with CRLF already.

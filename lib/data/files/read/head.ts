@@ -25,7 +25,7 @@ export async function readHead(
     for (let length = LEAST_BYTES; ; length = Math.min(4 * length, most)) {
       const bytes = await reader.peek(0, length);
       refuseOtherKind(file.location, bytes, readsMarkup ? ['html'] : []);
-      const head = headOf(file.location, bytes, bytes.length < length, encodingName);
+      const head = headOf(file, bytes, bytes.length < length, encodingName);
       if (head.final || length === most) return head;
       const rows = (await countRows?.(head)) ?? countLines(head.units, head.newline);
       if (rows >= (length < AMPLE_BYTES ? ROWS : 1)) return head;
@@ -35,7 +35,8 @@ export async function readHead(
   }
 }
 
-function headOf(location: string, bytes: Buffer, final: boolean, encodingName?: string): Head {
+function headOf(file: SampledFile, bytes: Buffer, final: boolean, encodingName?: string): Head {
+  const { location, path, pattern } = file;
   const encoding = new Encoding(bytes, encodingName);
   const body = bytes.subarray(encoding.start);
   const units = encoding.units(body);
@@ -51,7 +52,7 @@ function headOf(location: string, bytes: Buffer, final: boolean, encodingName?: 
       throw ambiguous(location, `has a header that ${wrongEncoding(encoding)}`);
     }
   };
-  return { location, encoding, units, final, newline, decode };
+  return { location, path, pattern, encoding, units, final, newline, decode };
 }
 
 export function wrongEncoding({ name }: Encoding): string {

@@ -3,7 +3,8 @@ import type { LineRules } from './frame.js';
 /**
  * Follows whether CSV text is inside a quoted field. Only a run of an odd number of quotes matters.
  * Where a field could start, it opens a field or closes the open one. Anywhere else it closes the
- * open one or is plain text, so that what follows is outside, whatever came before.
+ * open one or is plain text, so that what follows is outside, whatever came before. An escaped
+ * quote is text both inside a field and outside, and so is not counted.
  */
 export class Quotes {
   /** Whether any run has mattered. */
@@ -24,18 +25,28 @@ export class Quotes {
   /** Moves on to `end`, which is a line end, and says whether that lies inside a field. */
   passTo(end: number): boolean {
     const { units } = this;
+    const { escape } = this.rules;
     while (this.#next >= 0 && this.#next < end) {
       const start = this.#next;
       let after = start + 1;
       while (units[after] === '"') after++;
       this.#next = units.indexOf('"', after);
-      if ((after - start) % 2 === 0) continue;
+      const escaped = escape !== undefined && isEscaped(units, start, escape);
+      if ((after - start - Number(escaped)) % 2 === 0) continue;
       const startsField = this.#startsField(start);
       this.inside = startsField && !this.inside;
       this.certain ||= !startsField;
       this.met = true;
     }
     return this.inside;
+  }
+
+  /** The first line end from `end` on that lies outside all fields, or -1. */
+  endOfRow(end: number): number {
+    while (end >= 0 && this.passTo(end)) {
+      end = this.#next < 0 ? -1 : this.units.indexOf(this.rules.newline, this.#next);
+    }
+    return end;
   }
 
   #startsField(at: number): boolean {
@@ -45,4 +56,11 @@ export class Quotes {
     if (!spaced) return units.endsWith(delimiter, at);
     return units[at - (units[at - 1] === ' ' ? 2 : 1)] === delimiter[0];
   }
+}
+
+/** Whether an odd number of `escape` characters lies right before `at`. */
+export function isEscaped(text: string, at: number, escape: string): boolean {
+  let start = at;
+  while (start > 0 && text[start - 1] === escape) start--;
+  return (at - start) % 2 === 1;
 }

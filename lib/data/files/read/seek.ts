@@ -21,7 +21,7 @@ export class Seeker {
     if (start <= text.first.offset) return text.first;
     const line = await this.#firstLine(start, end);
     if (!line || !text.dialect.lines.quoted || !(await this.#inQuotes(start))) return line;
-    const restOfRow = lineFramer(text.dialect.lines, true);
+    const restOfRow = lineFramer(text.dialect.lines, { startsInQuotes: true });
     return this.#reading(line.offset, line.offset, async (reader) => {
       return (await text.read(reader, line, line.offset + 1, TAIL_BYTES, restOfRow)).after;
     });

@@ -4,13 +4,19 @@ import type { Pipeline } from '../../../pipeline.js';
 import { COLUMN_NAMES } from '../columns.js';
 import { toPatterns, type Files } from '../../locate/find.js';
 import { TEXT_FILE_RULES, type Format, type TextFileOptions } from '../format.js';
+import { hiveFingerprint, type HiveOptions } from '../hive.js';
 import { textSource } from '../../read/text-source.js';
 
-export interface CsvOptions extends TextFileOptions {
+export interface CsvOptions extends TextFileOptions, HiveOptions {
   /** What separates fields. By default, each file shows which of `,` `;` tab and `|` it uses. */
   delimiter?: string;
   /** `false` takes `"` for a character like any other, as many TSV files do. Default: `true`. */
   quotes?: boolean;
+  /**
+   * In a quoted field, the character that makes text of a quote or of itself: `'\\'` for files from
+   * Spark. Default: none, so a quote is doubled.
+   */
+  escape?: string;
   /** How many lines lie above the table. By default, a title is recognised and left out. */
   skipLines?: number;
   /** Whether the table's first row names its columns. Default: `true`, unless it is all numbers. */
@@ -26,6 +32,11 @@ const A_DELIMITER: Rule = [
   (value) => typeof value === 'string' && /^[^"\r\n\u0080-\uffff]+$/.test(value),
 ];
 
+const AN_ESCAPE: Rule = [
+  'a backslash, or another ASCII sign that is no quote or delimiter',
+  (value) => typeof value === 'string' && /^(?![\w",;|])[!-~]$/.test(value),
+];
+
 /** The rows of CSV or TSV files, as objects whose values are all strings. */
 export function csv<Row = Record<string, string>>(
   files: Files,
@@ -35,22 +46,31 @@ export function csv<Row = Record<string, string>>(
     ...TEXT_FILE_RULES,
     delimiter: A_DELIMITER,
     quotes: A_BOOLEAN,
+    escape: AN_ESCAPE,
     skipLines: integer(0),
     header: A_BOOLEAN,
     names: COLUMN_NAMES,
     keepEmpty: A_BOOLEAN,
+    hive: A_BOOLEAN,
   });
-  const { delimiter, quotes, skipLines, header, names, keepEmpty } = structuredClone(options);
+  const { delimiter, quotes, escape, skipLines, header, keepEmpty, hive } = options;
+  const names = options.names && [...options.names];
   if (names && header === undefined) {
     const advice = 'Set header to true to replace the first row, or to false if that row is data.';
     throw new DogearError('INVALID_ARGUMENT', `csv was given names without header. ${advice}`);
   }
-  const table = { delimiter, quotes, skipLines, header, names, keepEmpty };
+  if (escape && (quotes === false || delimiter?.includes(escape))) {
+    const problem = 'csv was given an escape that is in its delimiter, or with quotes: false.';
+    throw new DogearError('INVALID_ARGUMENT', `${problem} It works only inside quoted fields.`);
+  }
+  const table = { delimiter, quotes, skipLines, header, names, keepEmpty, escape };
   const given = Object.entries(table).filter(([, value]) => value !== undefined);
   const format: Format<Row> = {
     fingerprint: { source: 'csv', ...Object.fromEntries(given) },
+    fingerprintOf: (found) => hiveFingerprint(found, { hive }),
     countRows: async (head) => (await import('./sample.js')).countRows(head, table),
-    dialectOf: async (head) => (await import('./dialect.js')).csvDialect<Row>(head, table),
+    dialectOf: async (head) =>
+      (await import('./dialect.js')).csvDialect<Row>(head, { ...table, hive }),
   };
   return textSource(toPatterns('csv', files), format, options);
 }

@@ -1,22 +1,25 @@
 import { quote } from '../../../../errors.js';
 import { blankRow } from '../columns.js';
 import { fieldSplitter, filledWidth } from './fields.js';
-import type { SampleRow } from './sample.js';
+import { badQuotes, escapeAdvice, joinedRowWatch } from './quoting.js';
+import { withoutEscapes, type SampleRow } from './sample.js';
 import { findTable, isNumber, SKIP_LINES, type Table } from './table.js';
 import type { CsvOptions } from './csv.js';
 import { ambiguous } from '../../file.js';
 import type { Dialect, Head } from '../format.js';
-import { countLines } from '../../read/frame.js';
+import { folderColumns } from '../hive.js';
 
-const BAD_QUOTES =
-  'has a quoted field that does not end at a delimiter. Double each quote inside a field, ' +
-  'or set the option quotes to false if this file never quotes.';
-
-export function csvDialect<Row>(head: Head, options: CsvOptions): Dialect<Row> {
+export function csvDialect<Row>(whole: Head, options: CsvOptions): Dialect<Row> {
+  const { escape, keepEmpty } = options;
+  if (escape && whole.encoding.firstOfTwo) {
+    const problem = `is in ${whole.encoding.name}, where half a character may look like an escape.`;
+    throw ambiguous(whole.location, `${problem} Convert it to UTF-8.`);
+  }
+  const head = withoutEscapes(whole, options);
   const table = findTable(head, options);
   const { rows } = table;
   const spaced = options.delimiter === undefined && isSpaced(head, table, options);
-  const lines = { ...table.lines, spaced, keepEmpty: options.keepEmpty };
+  const lines = { ...table.lines, spaced, keepEmpty, escape };
   const { units } = head;
   const names = rows.length > 0 ? columnNames(head, { ...table, lines }, options) : [];
   let start = rows[0]?.start ?? units.length;
@@ -25,14 +28,18 @@ export function csvDialect<Row>(head: Head, options: CsvOptions): Dialect<Row> {
   }
 
   const split = fieldSplitter(lines);
-  const blank = blankRow(names);
+  const blank = blankRow(names, folderColumns(head, options, names));
+  const mayJoin = options.quotes === undefined && names.length > 1;
+  const watch = mayJoin ? joinedRowWatch(head.location, lines, names.length) : undefined;
   const parse = (text: string): Row => {
     const fields = split(text);
-    if (!fields) throw new Error(`${BAD_QUOTES}${extentOf(text, lines.newline)}`);
+    if (!fields) throw new Error(badQuotes(text, lines));
     if (!fillsColumns(fields, names.length)) {
       const counts = `has ${fields.length} fields where the table has ${names.length} columns`;
-      throw new Error(`${counts}, split at ${quote(lines.delimiter)}: ${quote(text)}.`);
+      const found = `${counts}, split at ${quote(lines.delimiter)}: ${quote(text)}.`;
+      throw new Error(found + escapeAdvice(text, lines));
     }
+    watch?.(text);
     const row = { ...blank };
     for (let i = 0; i < names.length; i++) row[names[i]] = fields[i];
     return row as Row;
@@ -48,7 +55,8 @@ function columnNames(head: Head, table: Table, options: CsvOptions): readonly st
   if (options.header === false) return options.names ?? rows[0].fields.map((_, i) => String(i));
 
   const header = head.decode(rows[0].start, rows[0].end);
-  const fields = fieldSplitter(lines)(header) ?? refuse(`has a header that ${BAD_QUOTES}`);
+  const fields =
+    fieldSplitter(lines)(header) ?? refuse(`has a header that ${badQuotes(header, lines)}`);
   if (options.header === undefined && fields.every(isNumber)) {
     refuse(`starts with numbers, ${quote(header)}. Set the option header to true or false.`);
   }
@@ -91,10 +99,4 @@ function isSpaced({ units }: Head, { lines, rows, width }: Table, options: CsvOp
 /** Whether there is a field for each column, and nothing but padding after them. */
 function fillsColumns(fields: string[], width: number): boolean {
   return fields.length === width || (fields.length > width && filledWidth(fields) <= width);
-}
-
-/** An open quote takes the lines below with it, and whoever skips the row should know. */
-function extentOf(text: string, newline: string): string {
-  const lines = countLines(text.trimEnd(), newline) + 1;
-  return lines > 1 ? ` The row runs over ${lines} lines.` : '';
 }

@@ -1,8 +1,10 @@
-import Papa from 'papaparse';
 import type { LineRules } from '../../read/frame.js';
+import { isEscaped } from '../../read/quotes.js';
 
 /** Splits one row into its fields. It gives nothing for bad quotes. */
 type Splitter = (row: string) => string[] | undefined;
+
+const QUOTE = 34;
 
 export function fieldSplitter(rules: LineRules): Splitter {
   return rules.spaced ? spacedSplitter(rules) : plainSplitter(rules);
@@ -13,16 +15,51 @@ export function filledWidth(fields: string[]): number {
   return fields.findLastIndex((field) => field.trim() !== '') + 1;
 }
 
-function plainSplitter(rules: LineRules): Splitter {
-  const { delimiter = ',', newline, quoted } = rules;
-  const parser = new Papa.Parser({ delimiter, newline: newline as '\n' | '\r' });
+/** Matches the character `escape` with the quote, or the second one, that it takes as text. */
+export function escapedPairs(escape: string): RegExp {
+  return new RegExp(`\\${escape}["\\${escape}]`, 'g');
+}
+
+/** A quote opens a field only at its start. White space may follow the one that closes it. */
+function plainSplitter({ delimiter = ',', newline, quoted, escape }: LineRules): Splitter {
+  const pairs = escape && new RegExp(`${escapedPairs(escape).source}|""`, 'g');
   return (row) => {
-    if (!quoted || !row.includes('"')) return row.split(delimiter);
-    // The parser allows spaces after a closing quote only if the line is seen to end.
-    const text = row.endsWith(' ') ? row + newline : row;
-    const { data, errors } = parser.parse(text, 0, text !== row) as Papa.ParseResult<string[]>;
-    return errors.length === 0 && data.length === 1 ? data[0] : undefined;
+    const fields: string[] = [];
+    for (let start = 0, end = 0; end < row.length || start === 0; start = end + delimiter.length) {
+      if (!quoted || row.charCodeAt(start) !== QUOTE) {
+        end = endOfField(row, delimiter, start);
+        const field = row.slice(start, end);
+        // In `a|||"`, the framer takes the quote to follow the delimiter `||`, and joins lines.
+        if (delimiter.length > 1 && field.includes(newline)) return undefined;
+        fields.push(field);
+        continue;
+      }
+      let close = row.indexOf('"', start + 1);
+      let isDoubled = false;
+      for (; close >= 0; close = row.indexOf('"', close + 1)) {
+        if (escape && isEscaped(row, close, escape)) continue;
+        if (row.charCodeAt(close + 1) !== QUOTE) break;
+        isDoubled = true;
+        close++;
+      }
+      if (close < 0) return undefined;
+      const text = row.slice(start + 1, close);
+      if (pairs) fields.push(text.replace(pairs, (pair) => pair[1]));
+      else fields.push(isDoubled ? text.replace(/""/g, '"') : text);
+      end = endOfField(row, delimiter, close + 1);
+      if (end > close + 1 && !isPadding(row, close + 1, end)) return undefined;
+    }
+    return fields;
   };
+}
+
+function endOfField(row: string, delimiter: string, from: number): number {
+  const end = row.indexOf(delimiter, from);
+  return end < 0 ? row.length : end;
+}
+
+function isPadding(row: string, start: number, end: number): boolean {
+  return row.slice(start, end).trim() === '' && (end < row.length || row.endsWith(' '));
 }
 
 /**
@@ -31,10 +68,11 @@ function plainSplitter(rules: LineRules): Splitter {
  */
 function spacedSplitter(rules: LineRules): Splitter {
   const split = plainSplitter(rules);
-  const { delimiter = ',' } = rules;
+  const { delimiter = ',', escape } = rules;
   const [mark] = delimiter;
   const space = delimiter.endsWith(' ') ? `(?: |(?=["${mark}]|$)|(?<=${mark}${mark}))` : ' ?';
-  const fieldStart = new RegExp(`(${mark}${space}|^)((?:"[^"]*")*)`, 'g');
+  const text = escape ? `[^"\\${escape}]*(?:\\${escape}.[^"\\${escape}]*)*` : '[^"]*';
+  const fieldStart = new RegExp(`(${mark}${space}|^)((?:"${text}")*)`, 'gs');
   const evenly = (_: string, start: string, quoted: string): string =>
     (start && delimiter) + quoted;
   return (row) => split(row.replace(fieldStart, evenly));

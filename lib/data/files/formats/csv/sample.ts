@@ -1,13 +1,16 @@
-import { fieldSplitter } from './fields.js';
+import { escapedPairs, fieldSplitter } from './fields.js';
 import type { CsvOptions } from './csv.js';
 import type { Head } from '../format.js';
-import { countLines, lineFramer, type LineRules } from '../../read/frame.js';
+import { countLines, lineFramer, type Frames, type LineRules } from '../../read/frame.js';
 
 /** Of two that differ only by a space, the one with it comes first and wins a tie. */
 const DELIMITERS = [', ', ',', '; ', ';', '\t', '|'];
 const SAMPLE_ROWS = 64;
 /** How much of a long row is searched for quotes. */
 const TELLING_UNITS = 2 ** 16;
+
+/** A head stops growing for a quote in its header that has been open for this long: at 4 MiB. */
+const OPEN_UNITS = 2 ** 21;
 
 /** One way to read a file. */
 export interface Candidate {
@@ -24,6 +27,11 @@ export interface SampleRow {
   apart: boolean;
   /** Whether it splits, or ends inside, what would be one quoted field with another delimiter. */
   cutsQuotedField: boolean;
+}
+
+/** A head whose escaped quotes are hidden, so that all that looks at its layout can ignore them. */
+export function withoutEscapes(head: Head, { escape }: CsvOptions): Head {
+  return escape ? { ...head, units: head.units.replace(escapedPairs(escape), '__') } : head;
 }
 
 /** A candidate for each delimiter that the options and the file's first line leave open. */
@@ -50,18 +58,27 @@ export function candidatesOf(head: Head, options: CsvOptions): Candidate[] {
 
 /** The fewest whole rows that any candidate sees, since each needs some to be judged by. */
 export function countRows(head: Head, options: CsvOptions): number {
-  const counts = candidatesOf(head, options).map(
-    ({ lines, from }) =>
-      lineFramer(lines)(head.units.slice(from), Infinity, head.final).starts.length,
-  );
+  const plain = withoutEscapes(head, options);
+  const counts = candidatesOf(plain, options).map((candidate) => {
+    const { starts, next } = firstRows(plain, candidate);
+    if (starts.length > 0 || options.header === false) return starts.length;
+    // More of the file would not help a header whose quote is still open.
+    const lineEnd = plain.units.indexOf(candidate.lines.newline, candidate.from + next);
+    return lineEnd >= 0 && plain.units.length - lineEnd > OPEN_UNITS ? Infinity : 0;
+  });
   return Math.min(...counts);
 }
 
-export function sampleRows({ units, final }: Head, { lines, from }: Candidate): SampleRow[] {
-  const body = units.slice(from);
-  const { starts, ends } = lineFramer(lines)(body, Infinity, final);
+function firstRows({ units, final }: Head, { lines, from }: Candidate): Frames {
+  return lineFramer(lines, { mostRows: SAMPLE_ROWS })(units.slice(from), Infinity, final);
+}
+
+export function sampleRows(head: Head, candidate: Candidate): SampleRow[] {
+  const { lines, from } = candidate;
+  const body = head.units.slice(from);
+  const { starts, ends } = firstRows(head, candidate);
   const split = fieldSplitter(lines);
-  return starts.slice(0, SAMPLE_ROWS).map((start, i) => {
+  return starts.map((start, i) => {
     const text = body.slice(start, ends[i]);
     return {
       start: from + start,
@@ -75,6 +92,7 @@ export function sampleRows({ units, final }: Head, { lines, from }: Candidate): 
 
 /** Whether the first line end outside quoted fields is a lone CR, and most of them are. */
 function rowsEndInCr(units: string, { delimiter, quotes = true }: CsvOptions): boolean {
+  if (!/\r[^\r\n]/.test(units)) return false;
   const given = delimiter ?? /^sep=(.)/i.exec(units)?.[1];
   const beforeField = ['\r', '\n', ...(given ? [given] : DELIMITERS)];
   const ends = { cr: 0, lf: 0 };

@@ -1,9 +1,10 @@
-import { quote, quoteWhole, warn } from '../../../../errors.js';
+import { quote, quoteWhole } from '../../../../errors.js';
 import { filledWidth } from './fields.js';
 import { candidatesOf, sampleRows, type Candidate, type SampleRow } from './sample.js';
 import type { CsvOptions } from './csv.js';
 import { ambiguous } from '../../file.js';
 import type { Head } from '../format.js';
+import { warnOnce } from '../warn-once.js';
 import { countLines } from '../../read/frame.js';
 
 export const SKIP_LINES = 'Set the option skipLines to the number of lines above the header';
@@ -24,8 +25,9 @@ export function findTable(head: Head, options: CsvOptions): Table {
   const isClear = tables.some((table) => table.width > 1 && scoreOf(table) === 1);
   if (!head.final && !isClear && tables.some(({ rows }) => rows.length === 0)) {
     const problem = `has no whole row in its first ${units.length} characters.`;
-    const advice =
-      'Look for a quote that is never closed, or set skipLines, maxRowBytes or delimiter.';
+    const limit =
+      options.header === false ? 'raise maxRowBytes' : 'keep a quoted name within 4 MiB';
+    const advice = `Look for a quote that is never closed, ${limit}, or set skipLines or delimiter.`;
     throw ambiguous(location, `${problem} ${advice}`);
   }
   const [table, ...others] = contendersOf(tables, options);
@@ -173,14 +175,10 @@ function hasNumbers(rows: SampleRow[]): boolean {
   return rows.some(({ fields }) => fields.some(isNumber));
 }
 
-const warnedOf = new Set<string>();
-
 function warnOfTitle({ location, units, decode }: Head, { rows, lines }: Table): void {
-  if (warnedOf.has(location)) return;
-  warnedOf.add(location);
   const above = countLines(units, lines.newline, rows[0].start);
   const header = `line ${above + 1}, ${quote(decode(rows[0].start, rows[0].end))}`;
   const guess = `The header of ${quoteWhole(location)} is taken to be ${header}.`;
   const advice = `${SKIP_LINES}: ${above} if that is right.`;
-  warn('TITLE_SKIPPED', `${guess} What lies above is left out as a title. ${advice}`);
+  warnOnce('TITLE_SKIPPED', location, `${guess} What lies above is left out as a title. ${advice}`);
 }

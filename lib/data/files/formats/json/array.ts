@@ -1,6 +1,7 @@
 import { ambiguous, unreadable } from '../../file.js';
 import type { Head } from '../format.js';
 import { countLines, type Framer } from '../../read/frame.js';
+import { isTooDeep, parseJson } from './parse.js';
 
 /** Refuses one JSON document, whose lines would be taken for rows or for broken rows. */
 export function refuseDocument({ location, units, newline }: Head): void {
@@ -9,6 +10,8 @@ export function refuseDocument({ location, units, newline }: Head): void {
     const advice = 'Put each row on one line, as `jq -c .` does.';
     throw ambiguous(location, `holds JSON that is spread over several lines. ${advice}`);
   }
+  // Such a line is a broken row in any layout, and its error says why.
+  if (isTooDeep(first.slice(0, 2 ** 12))) return;
   if (first.startsWith('[') && (second === undefined || !isJson(first))) {
     const advice =
       'Set the option layout to "array" to read its items as rows, ' +
@@ -19,7 +22,7 @@ export function refuseDocument({ location, units, newline }: Head): void {
 
 function isJson(text: string): boolean {
   try {
-    JSON.parse(text);
+    parseJson(text, { fromDigits: Number, nonFinite: true });
     return true;
   } catch {
     return false;

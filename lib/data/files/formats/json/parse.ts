@@ -1,51 +1,120 @@
 import { quote } from '../../../../errors.js';
 import { setOwn, type PlainObject } from '../../../../state/kind.js';
+import { MAX_DEPTH } from '../../../../state/path.js';
 
-/** Makes the value of an integer that a number cannot hold, from its digits. */
-export type FromDigits = (digits: string) => unknown;
+export interface JsonRules {
+  /** Makes the value of an integer that a number cannot hold, from its digits. */
+  fromDigits(digits: string): unknown;
+  /** Whether `NaN`, `Infinity` and `-Infinity` are values, as Python writes them. */
+  nonFinite: boolean;
+}
 
 /** A pattern for a whole string would overflow the stack on one with millions of escapes. */
-const ESCAPE_QUOTE_OR_NUMBER = /\\.|"|-?\d[\d.eE+-]*/g;
+const ESCAPE_QUOTE_OR_NUMBER = /\\.|"|-?\d[\d.eE+-]*|NaN|-?Infinity/g;
+const NON_FINITE = /NaN|Infinity/;
+/** Parsing more brackets than this could fill a small heap, so they are counted first. */
+const LONG_TEXT = 2 ** 17;
+const TOO_DEEP = `is nested past ${MAX_DEPTH} levels.`;
 
-/** As `JSON.parse`, but it rounds no integer. */
-export function parseJson(text: string, fromDigits: FromDigits): unknown {
+/** As `JSON.parse`, but it rounds no integer. An error's message follows the words "the row". */
+export function parseJson(text: string, rules: JsonRules): unknown {
+  if (text.length > LONG_TEXT && isTooDeep(text)) throw new Error(TOO_DEEP);
   let value: unknown;
   try {
     value = JSON.parse(text);
   } catch (error) {
-    throw new Error(`is not JSON (${quote((error as Error).message)}): ${quote(text)}.`);
+    if (!NON_FINITE.test(text)) throw notJson(text, error);
+    return parseNonFinite(text, rules);
   }
-  if (!holdsHugeNumber(value)) return value;
   // Node 20 does not show a reviver the source, so parse again with those integers in quotes.
-  return restore(value, JSON.parse(quoteHugeIntegers(text)), fromDigits);
+  return holdsHugeNumber(value, 0) ? restore(value, parseQuoted(text), rules) : value;
 }
 
-function quoteHugeIntegers(json: string): string {
-  let inString = false;
-  return json.replace(ESCAPE_QUOTE_OR_NUMBER, (token) => {
-    if (token === '"') inString = !inString;
-    const isHuge = !inString && /^-?\d+$/.test(token) && !Number.isSafeInteger(Number(token));
-    return isHuge ? `"${token}"` : token;
-  });
-}
-
-/** Looking at the values costs far less than searching the text, which is mostly strings. */
-function holdsHugeNumber(value: unknown): boolean {
-  if (typeof value === 'number') return Math.abs(value) > Number.MAX_SAFE_INTEGER;
-  if (typeof value !== 'object' || value === null) return false;
-  if (Array.isArray(value)) {
-    for (let i = 0; i < value.length; i++) if (holdsHugeNumber(value[i])) return true;
-  } else {
-    for (const key in value) if (holdsHugeNumber((value as PlainObject)[key])) return true;
+/** Whether some list or object lies deeper than in any row that can cross to another thread. */
+export function isTooDeep(json: string): boolean {
+  for (let at = 0, depth = 0; at < json.length; at++) {
+    const character = json[at];
+    if (character === '"') at = endOfString(json, at);
+    else if (character === ']' || character === '}') depth--;
+    else if ((character === '[' || character === '{') && depth++ > MAX_DEPTH) return true;
   }
   return false;
 }
 
-function restore(rounded: unknown, quoted: unknown, fromDigits: FromDigits): unknown {
-  if (typeof rounded === 'number' && typeof quoted === 'string') return fromDigits(quoted);
+function endOfString(json: string, start: number): number {
+  for (let end = json.indexOf('"', start + 1); end > 0; end = json.indexOf('"', end + 1)) {
+    let before = end;
+    while (json[before - 1] === '\\') before--;
+    if ((end - before) % 2 === 0) return end;
+  }
+  return json.length;
+}
+
+function parseNonFinite(text: string, rules: JsonRules): unknown {
+  let value: unknown;
+  let quoted: unknown;
+  try {
+    // Padding keeps the places in an error right.
+    const zero = (token: string): string =>
+      NON_FINITE.test(token) ? '0'.padEnd(token.length) : token;
+    value = JSON.parse(replaceNumbers(text, zero));
+    quoted = parseQuoted(text);
+  } catch (error) {
+    throw notJson(text, error);
+  }
+  if (!rules.nonFinite) {
+    throw new Error(`has NaN or Infinity, which the option nonFinite: true reads: ${quote(text)}.`);
+  }
+  holdsHugeNumber(value, 0); // For its check of the depth.
+  return restore(value, quoted, rules);
+}
+
+function notJson(text: string, error: unknown): Error {
+  if (isTooDeep(text)) return new Error(TOO_DEEP);
+  return new Error(`is not JSON (${quote((error as Error).message)}): ${quote(text)}.`);
+}
+
+/** Parses with strings in place of the numbers that `JSON.parse` would round or refuse. */
+function parseQuoted(json: string): unknown {
+  const needsQuotes = (token: string): boolean =>
+    /^-?\d+$/.test(token) ? !Number.isSafeInteger(Number(token)) : NON_FINITE.test(token);
+  return JSON.parse(replaceNumbers(json, (token) => (needsQuotes(token) ? `"${token}"` : token)));
+}
+
+function replaceNumbers(json: string, replace: (token: string) => string): string {
+  let inString = false;
+  return json.replace(ESCAPE_QUOTE_OR_NUMBER, (token) => {
+    if (token === '"') inString = !inString;
+    return inString || token === '"' ? token : replace(token);
+  });
+}
+
+/**
+ * Looking at the values costs far less than searching the text, which is mostly strings. It sees
+ * all of them, and throws if they lie too deep.
+ */
+function holdsHugeNumber(value: unknown, depth: number): boolean {
+  if (typeof value === 'number') return Math.abs(value) > Number.MAX_SAFE_INTEGER;
+  if (typeof value !== 'object' || value === null) return false;
+  if (depth > MAX_DEPTH) throw new Error(TOO_DEEP);
+  let found = false;
+  if (Array.isArray(value)) {
+    for (let i = 0; i < value.length; i++) if (holdsHugeNumber(value[i], depth + 1)) found = true;
+  } else {
+    for (const key in value) {
+      if (holdsHugeNumber((value as PlainObject)[key], depth + 1)) found = true;
+    }
+  }
+  return found;
+}
+
+function restore(rounded: unknown, quoted: unknown, rules: JsonRules): unknown {
+  if (typeof rounded === 'number' && typeof quoted === 'string') {
+    return NON_FINITE.test(quoted) ? Number(quoted) : rules.fromDigits(quoted);
+  }
   if (typeof rounded !== 'object' || rounded === null) return rounded;
   for (const [key, child] of Object.entries(rounded)) {
-    setOwn(rounded as PlainObject, key, restore(child, (quoted as PlainObject)[key], fromDigits));
+    setOwn(rounded as PlainObject, key, restore(child, (quoted as PlainObject)[key], rules));
   }
   return rounded;
 }

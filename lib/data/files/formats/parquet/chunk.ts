@@ -3,7 +3,7 @@ import { crc32 } from 'node:zlib';
 import type { ColumnChunk, ColumnMetaData, PageHeader } from 'hyparquet';
 import { parquetHeader } from 'hyparquet/src/column.js';
 import { readOffsetIndex } from 'hyparquet/src/indexes.js';
-import { readerOf } from './codecs.js';
+import { decompressorOf, readerOf, type Decompress } from './codecs.js';
 import { countOf, readDictionary, readEntries, type Entries, type Source } from './page.js';
 
 /** Rows of a row group, which has `total`. */
@@ -16,6 +16,7 @@ export interface RowRange {
 /** Whole pages, still packed, that should hold the rows from `from` up to `to`. */
 export interface Pages {
   meta: ColumnMetaData;
+  decompress: Decompress;
   bytes: Buffer;
   from: number;
   to: number;
@@ -32,10 +33,11 @@ export async function fetchPages(
 ): Promise<Pages> {
   const { meta_data: meta, offset_index_offset: indexStart, offset_index_length = 0 } = chunk;
   if (!meta || chunk.file_path) throw new Error('a column is encrypted, or kept in another file');
+  const decompress = await decompressorOf(meta.codec);
   const start = Number(meta.dictionary_page_offset || meta.data_page_offset);
   const end = start + Number(meta.total_compressed_size);
   if (!indexStart || offset_index_length === 0 || rows.to - rows.from === rows.total) {
-    return { meta, bytes: await read(start, end), from: 0, to: rows.total };
+    return { meta, decompress, bytes: await read(start, end), from: 0, to: rows.total };
   }
   const index = await read(Number(indexStart), Number(indexStart) + offset_index_length);
   const pages = readOffsetIndex(readerOf(index)).page_locations;
@@ -47,7 +49,7 @@ export async function fetchPages(
   const parts = await Promise.all([dictionary, data].map((range) => read(range[0], range[1])));
   const to = after < 0 ? rows.total : Number(pages[after].first_row_index);
   const from = Number(first.first_row_index);
-  return { meta, bytes: Buffer.concat(parts), from, to };
+  return { meta, decompress, bytes: Buffer.concat(parts), from, to };
 }
 
 /**

@@ -17,6 +17,12 @@ export interface Slice {
   to: number;
 }
 
+export interface GroupSize {
+  rows: number;
+  /** Of all its columns, as they are stored. */
+  bytes: number;
+}
+
 /** Decodes what was fetched, column by column. No two values share memory. */
 export type Decode = (timestamps?: 'date' | 'bigint') => ArrayLike<unknown>[];
 
@@ -30,7 +36,7 @@ export async function* readParquetColumn(
   const read = async (start: number, end: number): Promise<Buffer> => whole.subarray(start, end);
   const file = await ParquetFile.open({ location, size: bytes.length, read });
   checkColumns(location, file.names, [column]);
-  for (const [group, to] of file.groups.entries()) {
+  for (const [group, { rows: to }] of file.groups.entries()) {
     if (to > 0) yield (await file.fetch([column], { group, from: 0, to }))()[0];
   }
 }
@@ -45,8 +51,7 @@ export function checkColumns(location: string, found: string[], wanted: readonly
 export class ParquetFile {
   /** Its top-level columns. */
   readonly names: string[];
-  /** How many rows each row group has. */
-  readonly groups: number[];
+  readonly groups: GroupSize[];
   readonly #root: SchemaTree;
   readonly #shapes = new Map<string, Shape>();
 
@@ -71,16 +76,26 @@ export class ParquetFile {
   ) {
     this.#root = parquetSchema(metadata);
     this.names = this.#root.children.map(({ element }) => element.name);
-    this.groups = metadata.row_groups.map((group) => Number(group.num_rows));
-    checkFooter(metadata, this.#root, this.groups);
+    this.groups = metadata.row_groups.map(({ num_rows, columns }) => ({
+      rows: Number(num_rows),
+      bytes: columns.reduce(
+        (sum, { meta_data }) => sum + Number(meta_data?.total_compressed_size ?? 0),
+        0,
+      ),
+    }));
+    checkFooter(
+      metadata,
+      this.#root,
+      this.groups.map(({ rows }) => rows),
+    );
   }
 
   /** Fetches some top-level columns of a slice. The others are not read. */
   async fetch(names: readonly string[], { group, from, to }: Slice): Promise<Decode> {
     const shapes = names.map((name) => this.#shapeOf(name));
-    const rows = { from, to, total: this.groups[group] };
+    const rows = { from, to, total: this.groups[group].rows };
     const refuse = (error: unknown): never => {
-      const start = this.groups.slice(0, group).reduce((sum, count) => sum + count, 0);
+      const start = this.groups.slice(0, group).reduce((sum, size) => sum + size.rows, 0);
       const range = `Rows ${start + from} to ${start + to - 1}`;
       return explain(this.file, `${range} are damaged, or use an unsupported feature.`, error);
     };
@@ -166,7 +181,7 @@ function decodeColumn(
   const parsers = PARSERS[timestamps];
   const cursors = leavesOf(shape).map((leaf): [Leaf, LeafCursor] => {
     const pages = fetched.get(leaf) as Pages;
-    const source = { leaf, type: valueTypeOf(leaf.path, parsers), codec: pages.meta.codec };
+    const source = { leaf, type: valueTypeOf(leaf.path, parsers), decompress: pages.decompress };
     const { firstRow, ...entries } = readChunk(source, pages, rows);
     return [leaf, new LeafCursor(leaf, entries, rows.from - firstRow)];
   });

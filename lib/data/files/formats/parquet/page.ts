@@ -1,8 +1,8 @@
 /** Decodes one page. Each count and length in it is checked before anything relies on it. */
-import type { CompressionCodec, DecodedArray, Encoding, PageHeader } from 'hyparquet';
+import type { DecodedArray, Encoding, PageHeader } from 'hyparquet';
 import { readDataPage } from 'hyparquet/src/datapage.js';
 import { readVarInt } from 'hyparquet/src/thrift.js';
-import { decompress, readerOf } from './codecs.js';
+import { readerOf, type Decompress } from './codecs.js';
 import { readRuns } from './runs.js';
 import type { Leaf } from './schema.js';
 import { readStrings, type ValueType } from './values.js';
@@ -11,7 +11,7 @@ import { readStrings, type ValueType } from './values.js';
 export interface Source {
   leaf: Leaf;
   type: ValueType;
-  codec: CompressionCodec;
+  decompress: Decompress;
   dictionary?: ArrayLike<unknown>;
 }
 
@@ -31,7 +31,7 @@ interface Parts {
 }
 
 export function readDictionary(source: Source, header: PageHeader, body: Buffer): void {
-  const bytes = decompress(source.codec, body, header.uncompressed_page_size);
+  const bytes = source.decompress(body, header.uncompressed_page_size);
   const count = header.dictionary_page_header?.num_values ?? -1;
   if (!(count >= 0 && count <= 8 * bytes.length)) throw new Error('a dictionary has a wrong size');
   source.dictionary = readValues(source.type, bytes, 'PLAIN', count);
@@ -64,9 +64,9 @@ export function countOf(levels: Uint16Array, level: number): number {
 }
 
 /** All is compressed, and each kind of level comes after its length. */
-function splitVersion1({ leaf, codec }: Source, header: PageHeader, body: Buffer): Parts {
+function splitVersion1({ leaf, decompress }: Source, header: PageHeader, body: Buffer): Parts {
   const page = header.data_page_header as NonNullable<PageHeader['data_page_header']>;
-  let rest = decompress(codec, body, header.uncompressed_page_size);
+  let rest = decompress(body, header.uncompressed_page_size);
   const take = (most: number, encoding: Encoding): Buffer => {
     if (most === 0) return rest;
     if (encoding === 'BIT_PACKED') throw new Error('levels in BIT_PACKED are not supported');
@@ -80,7 +80,7 @@ function splitVersion1({ leaf, codec }: Source, header: PageHeader, body: Buffer
 }
 
 /** The header has the lengths of the levels, which are never compressed. */
-function splitVersion2({ codec }: Source, header: PageHeader, body: Buffer): Parts {
+function splitVersion2({ decompress }: Source, header: PageHeader, body: Buffer): Parts {
   const page = header.data_page_header_v2 as NonNullable<PageHeader['data_page_header_v2']>;
   const middle = page.repetition_levels_byte_length;
   const end = middle + page.definition_levels_byte_length;
@@ -92,7 +92,7 @@ function splitVersion2({ codec }: Source, header: PageHeader, body: Buffer): Par
   return {
     repetitions: body.subarray(0, middle),
     definitions: body.subarray(middle, end),
-    values: page.is_compressed === false ? stored : decompress(codec, stored, length),
+    values: page.is_compressed === false ? stored : decompress(stored, length),
     encoding: page.encoding,
   };
 }

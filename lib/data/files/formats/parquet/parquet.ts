@@ -1,37 +1,56 @@
-import { checkOptions, oneOf } from '../../../../options.js';
+import { A_BOOLEAN, checkOptions, oneOf } from '../../../../options.js';
 import { Pipeline } from '../../../pipeline.js';
-import { COLUMN_NAMES } from '../columns.js';
+import { toPatterns, type Files } from '../../locate/find.js';
 import { WindowCursor } from '../../read/cursor.js';
-import { findFiles, toPatterns, type Files } from '../../locate/find.js';
-import { fingerprintOf, sampleFiles } from '../../read/fingerprint.js';
-import { shareOut } from '../../read/share.js';
+import { findFileSet } from '../../read/file-set.js';
+import { COLUMN_NAMES } from '../columns.js';
+import { hiveFingerprint, type HiveOptions } from '../hive.js';
 
-export interface ParquetOptions {
+export interface ParquetOptions extends HiveOptions {
   /** The top-level columns to read. The others are not fetched. Default: all. */
   columns?: readonly string[];
   /** A Date holds milliseconds; `'bigint'` gives nanoseconds since 1970. Default: `'date'`. */
   timestamps?: 'date' | 'bigint';
 }
 
-/** The rows of Parquet files, as objects. `Row` is your claim about them, and is not checked. */
+/** What Spark leaves beside a table and the first release could read. Stored states count it. */
+const READABLE_LEFTOVERS = /(\.parquet|_common_metadata)$/i;
+
+/**
+ * The rows of Parquet files, as objects. `Row` is your claim about them, and is not checked.
+ *
+ * @throws `UNREADABLE_FILE`, when read, for a file that is damaged or lacks one of `columns`.
+ * @example
+ * parquet('events/lang=en/*.parquet', { hive: true, columns: ['lang', 'text'] });
+ */
 // eslint-disable-next-line @typescript-eslint/no-explicit-any -- the file decides the types
 export function parquet<Row = Record<string, any>>(
   files: Files,
   options: ParquetOptions = {},
 ): Pipeline<Row> {
-  checkOptions('parquet', options, { columns: COLUMN_NAMES, timestamps: oneOf('date', 'bigint') });
+  checkOptions('parquet', options, {
+    columns: COLUMN_NAMES,
+    timestamps: oneOf('date', 'bigint'),
+    hive: A_BOOLEAN,
+  });
   const patterns = toPatterns('parquet', files);
-  const own = structuredClone(options);
+  const own = { ...options, columns: options.columns && [...options.columns] };
   return new Pipeline(async () => {
-    const { ParquetReader, rowGroupsOf } = await import('./reader.js');
-    const found = await sampleFiles(await findFiles(patterns));
-    const groups = await rowGroupsOf(found, own.columns);
+    const [{ ParquetReader, rowGroupsOf }, found] = await Promise.all([
+      import('./reader.js'),
+      findFileSet(patterns, undefined, READABLE_LEFTOVERS),
+    ]);
+    const groups = await rowGroupsOf(found.files, own);
     return {
-      fingerprint: { source: 'parquet', columns: own.columns ?? 'all', ...fingerprintOf(found) },
+      fingerprint: {
+        ...{ source: 'parquet', columns: own.columns ?? 'all' },
+        ...found.fingerprint,
+        ...hiveFingerprint(found.files, own),
+      },
       fresh: true,
       endless: false,
       open: (pass, state) =>
-        new WindowCursor(new ParquetReader<Row>(shareOut(groups, pass), own), pass, state),
+        new WindowCursor(new ParquetReader<Row>(groups, pass, own), pass, state),
     };
   });
 }
