@@ -1,15 +1,23 @@
-import { defineDataset } from '../../lib/data/dataset.js';
-import { csv } from '../../lib/data/files/formats/csv/csv.js';
-import { jsonl } from '../../lib/data/files/formats/json/jsonl.js';
-import { parquet } from '../../lib/data/files/formats/parquet/parquet.js';
+import { csv, defineDataset, jsonl, parquet } from '../../lib/data/index.js';
 import { DataLoader } from '../../lib/loader/index.js';
 import type { Row, Sample } from './samples.js';
+import { millisOf } from './setting.js';
 
-export interface Args extends Sample {
+export const BATCH_SIZE = 32;
+
+export interface Args extends Pick<Sample, 'format' | 'path' | 'rows'> {
   /** The rows of a shuffle buffer. */
   buffer?: number;
+  interleave?: number;
   /** Whether each row costs about 100 µs of arithmetic. */
   heavy?: boolean;
+}
+
+export interface Options {
+  workers?: number;
+  partitions?: number;
+  shuffle?: boolean;
+  batchSize?: number;
 }
 
 function churn(row: Row): Row {
@@ -19,12 +27,23 @@ function churn(row: Row): Row {
 }
 
 export const dataset = defineDataset<Row, Args>(import.meta.url, ({ args }) => {
-  const rows = { jsonl, csv, parquet }[args.format]<Row>(args.path);
+  const { format, path, interleave } = args;
+  const rows = { jsonl, csv, parquet }[format]<Row>(path, interleave ? { interleave } : {});
   if (args.heavy) return rows.map(churn);
   return args.buffer ? rows.shuffle(args.buffer) : rows;
 });
 
-/** A loader with the default batch size. It always keeps the state of the last batch. */
-export function loaderOf(args: Args, workers = 0): DataLoader<Row, Args> {
-  return new DataLoader({ dataset, args, workers });
+/** A loader always keeps the state of its last batch. */
+export function loaderOf(args: Args, options: Options = {}): DataLoader<Row, Args> {
+  return new DataLoader({ dataset, args, batchSize: BATCH_SIZE, ...options });
+}
+
+/** The milliseconds of a whole pass, from making the loader to closing it. */
+export function timeLoader(args: Args, options?: Options): Promise<number> {
+  return millisOf(args.rows, async () => {
+    await using loader = loaderOf(args, options);
+    let rows = 0;
+    for await (const batch of loader) rows += batch.length;
+    return rows;
+  });
 }

@@ -20,7 +20,7 @@ export interface DataFile {
   /** The bytes up to `end`, or to the file's end. It fails if the version is another by now. */
   read(start: number, end: number, signal?: AbortSignal): Promise<Buffer>;
   /** Its bytes from `start` on. Only a file has this whose every read starts at the beginning. */
-  stream?(start: number): AsyncGenerator<Buffer, void>;
+  stream?(start: number, signal?: AbortSignal): AsyncGenerator<Buffer, void>;
 }
 
 /** Thrown by a read that cannot tell a new name or owner from new content. */
@@ -66,6 +66,17 @@ export class FileCache<Fact> {
     this.#entries.set(key, { version: file.version, fact });
     fact.catch(() => this.#entries.delete(key));
     return fact;
+  }
+}
+
+/** Lets those who ask for the same thing at the same time wait for one answer. */
+export class SharedWork<Result> {
+  readonly #running = new Map<string, Promise<Result>>();
+
+  join(key: string, work: () => Promise<Result>): Promise<Result> {
+    const result = this.#running.get(key) ?? work().finally(() => this.#running.delete(key));
+    this.#running.set(key, result);
+    return result;
   }
 }
 

@@ -1,166 +1,49 @@
 import { gzipSync } from 'node:zlib';
 import { parse } from 'csv-parse/sync';
 import fc from 'fast-check';
-import { parquetWriteBuffer } from 'hyparquet-writer';
 import { describe, expect, it } from 'vitest';
 import { csv } from '../../../lib/data/files/formats/csv/csv.js';
 import { jsonl } from '../../../lib/data/files/formats/json/jsonl.js';
-import { parquet } from '../../../lib/data/files/formats/parquet/parquet.js';
 import { text } from '../../../lib/data/files/formats/text.js';
-import type { Plannable } from '../../../lib/data/plan.js';
+import { PLAN } from '../../../lib/data/plan.js';
 import { epochKey } from '../../../lib/data/random.js';
-import { expectSameRows, fileOf, folderOf, read, rowsOf, sharesOf } from './reading.js';
+import {
+  expectSameRows,
+  fileOf,
+  fingerprint,
+  folderOf,
+  read,
+  rowsOf,
+  sharesOf,
+} from './reading.js';
+import { anyParquetFiles, anyTextFiles, checkEachRowOnce, onDisk, runs } from './resuming.js';
+import type { Place, Row } from './resuming.js';
+import { listen, serving, startHub } from './server.js';
 
-type Row = { id: string; value: string };
+const servedWith =
+  (options: object): Place =>
+  async (files) => {
+    const { url } = await listen(serving(files, options));
+    return `${url}/{${[...Object.keys(files), Object.keys(files)[0]]}}`;
+  };
+const PLACES: [name: string, place: Place, share: number][] = [
+  ['on a disk', onDisk, 1],
+  ['on a server', servedWith({}), 0.2],
+  ['on a server without ranges', servedWith({ ranges: false }), 0.2],
+  ['on the Hub', async (files) => `${(await startHub(files)).url}/*`, 0.2],
+];
 
-const quoted = (value: string) =>
-  /^"|[,\r\n]/.test(value) ? `"${value.replaceAll('"', '""')}"` : value;
-const FORMATS = {
-  jsonl: {
-    write: (rows: Row[]) => rows.map((row) => JSON.stringify(row)),
-    open: (files: string) => jsonl(files),
-  },
-  array: {
-    write: (rows: Row[]) => [
-      '[',
-      ...rows.map((row, i) => (i ? ',' : '') + JSON.stringify(row)),
-      ']',
-    ],
-    open: (files: string) => jsonl(files, { layout: 'array' }),
-  },
-  csv: {
-    write: (rows: Row[]) => ['value,id', ...rows.map(({ id, value }) => `${quoted(value)},${id}`)],
-    open: (files: string) => csv(files),
-  },
-};
-const ENCODERS = {
-  utf8: (content: string) => Buffer.from(content),
-  marked: (content: string) => Buffer.from(`\ufeff${content}`),
-  utf16le: (content: string) => Buffer.from(`\ufeff${content}`, 'utf16le'),
-  utf16be: (content: string) => Buffer.from(`\ufeff${content}`, 'utf16le').swap16(),
-};
-const keyOf = <T extends object>(object: T) =>
-  fc.constantFrom(...(Object.keys(object) as (keyof T)[]));
-
-// U+220A and U+0A22 are a quote and a line end when UTF-16 is read a byte at a time.
-const unit = fc.constantFrom(
-  'a',
-  ' ',
-  '"',
-  '""',
-  ',',
-  '\n',
-  '\r\n',
-  '\\',
-  ']',
-  'é',
-  '\u2028',
-  '\u220a',
-  '\u0a22',
-  '😀',
-  '\n1,2\n',
-);
-const values = fc.array(fc.string({ unit, maxLength: 8 }), { minLength: 1, maxLength: 6 });
-const savedAs = fc.record({
-  newline: fc.constantFrom('\n', '\r\n', '\n\n'),
-  endsLine: fc.boolean(),
-  encoding: keyOf(ENCODERS),
-  gzip: fc.integer({ min: 0, max: 3 }).map((n) => n === 3),
-});
-const readAs = fc.record({
-  partitions: fc.integer({ min: 1, max: 9 }),
-  shuffle: fc.boolean(),
-  stops: fc.array(fc.double({ min: 0, max: 1, noNaN: true }), { minLength: 1, maxLength: 2 }),
-});
-type ValueOf<T> = T extends fc.Arbitrary<infer Value> ? Value : never;
-const runs = (share: number) => ({
-  numRuns: Math.ceil(share * (fc.readConfigureGlobal().numRuns ?? 100)),
-});
-const plain = ({ id, value }: Row) => ({ id, value });
-
-async function checkEachRowOnce(source: Plannable<Row>, all: Row[], how: ValueOf<typeof readAs>) {
-  const { partitions, shuffle, stops } = how;
-  const shares = await sharesOf(source, partitions, { shuffle });
-  const given = shares.flat().map(plain);
-  if (partitions > 1 || shuffle) given.sort((a, b) => Number(a.id) - Number(b.id));
-  expectSameRows(given, all);
-  for (const [partition, share] of shares.entries()) {
-    const rows: Row[] = [];
-    let state: unknown;
-    for (const stop of [...stops, Infinity]) {
-      const limit = stop > 1 ? stop : Math.round(stop * (share.length - rows.length));
-      const part = await read(source, { partition, partitions, shuffle, state, limit });
-      rows.push(...part.rows);
-      state = part.state;
-    }
-    expectSameRows(rows, share);
-  }
-}
-
-function anyTextFiles(count: fc.Arbitrary<number>, repeat: fc.Arbitrary<number>) {
-  const files = fc.array(fc.record({ count, repeat, values, savedAs }), {
-    minLength: 1,
-    maxLength: 3,
-  });
-  return fc.asyncProperty(keyOf(FORMATS), files, readAs, async (format, files, how) => {
-    const all: Row[] = [];
-    const contents = files.map(({ count, repeat, values, savedAs }, name) => {
-      const rows = Array.from({ length: count }, (_, i) => ({
-        id: String(all.length + i),
-        value: values[i % values.length].repeat(i % 97 === 5 ? 40 * repeat : repeat),
-      }));
-      all.push(...rows);
-      const content = FORMATS[format].write(rows).join(savedAs.newline);
-      const bytes = ENCODERS[savedAs.encoding](content + (savedAs.endsLine ? savedAs.newline : ''));
-      return [name, savedAs.gzip ? gzipSync(bytes, { level: name % 2 }) : bytes];
-    });
-    await checkEachRowOnce(
-      FORMATS[format].open(`${folderOf(Object.fromEntries(contents))}/*`),
-      all,
-      how,
-    );
-  });
-}
-
-describe('with any files, any number of partitions and a stop after any row', () => {
+describe.each(PLACES)('%s, with any partitions and a stop after any row', (_, place, share) => {
   it('small text files give each row once', async () => {
-    await fc.assert(anyTextFiles(fc.nat(12), fc.constant(1)), runs(0.2));
+    await fc.assert(anyTextFiles('small', place), runs(0.2 * share));
   });
 
   it('text files that are cut by bytes give each row once', async () => {
-    const property = anyTextFiles(
-      fc.integer({ min: 300, max: 700 }),
-      fc.integer({ min: 150, max: 300 }),
-    );
-    await fc.assert(property, { ...runs(0.03), endOnFailure: true });
+    await fc.assert(anyTextFiles('large', place), { ...runs(0.03 * share), endOnFailure: true });
   });
 
   it('Parquet files give each row once, in shares that differ by one at most', async () => {
-    const files = fc.array(
-      fc.record({ count: fc.integer({ min: 1, max: 40 }), group: fc.integer({ min: 1, max: 30 }) }),
-      { minLength: 1, maxLength: 3 },
-    );
-    const property = fc.asyncProperty(files, readAs, async (files, how) => {
-      const all: Row[] = [];
-      const contents = files.map(({ count, group }, name) => {
-        const ids = Array.from({ length: count }, (_, i) => String(all.length + i));
-        all.push(...ids.map((id) => ({ id, value: `v${id}` })));
-        const columnData = [
-          { name: 'id', data: ids },
-          { name: 'value', data: ids.map((id) => `v${id}`) },
-        ];
-        return [
-          name,
-          new Uint8Array(parquetWriteBuffer({ columnData, rowGroupSize: group, pageSize: 32 })),
-        ];
-      });
-      const source = parquet<Row>(`${folderOf(Object.fromEntries(contents))}/*`);
-      await checkEachRowOnce(source, all, how);
-      for (const share of await sharesOf(source, how.partitions, how)) {
-        expect(Math.abs(share.length - all.length / how.partitions)).toBeLessThan(1);
-      }
-    });
-    await fc.assert(property, runs(0.1));
+    await fc.assert(anyParquetFiles(place), runs(0.1 * share));
   });
 });
 
@@ -278,6 +161,37 @@ describe('shuffle', () => {
       blocks.add(Math.floor(Number(row) / 1024));
     }
     expect(blocks.size).toBeGreaterThan(4);
+  });
+});
+
+describe('interleave', () => {
+  const file = fileOf(lines(8192, 0, 1023));
+  const blocksOf = (rows: string[]) => new Set(rows.map((row) => Math.floor(Number(row) / 1024)));
+
+  it('draws from that many blocks at once', async () => {
+    const inTurn = await rowsOf(text(file, { interleave: 3 }), { limit: 6 });
+    expect(inTurn.map(Number)).toEqual([0, 1024, 2048, 1, 1025, 2049]);
+    const shuffled = await rowsOf(text(file, { interleave: 5 }), { shuffle: true, limit: 200 });
+    expect(blocksOf(shuffled).size).toBe(5);
+  });
+
+  it('is part of the fingerprint only when it is above 1', async () => {
+    const [none, one, two] = await Promise.all(
+      [undefined, 1, 2].map((interleave) => fingerprint(text(file, { interleave }))),
+    );
+    expect(one).toEqual(none);
+    expect(two).not.toEqual(none);
+  });
+
+  it('still tells how far a partition has come', async () => {
+    let gauge;
+    const watch = (given) => (gauge = given);
+    const pass = { partition: 0, partitions: 1, shuffle: false, key: epochKey(0, 0), skip() {} };
+    const plan = await text(file, { interleave: 3 })[PLAN]();
+    const cursor = await plan.open({ ...pass, watch }, undefined);
+    for (let row = 0; row < 4096; row++) await cursor.next();
+    expect(gauge()).toBeCloseTo(0.5, 2);
+    await cursor.close();
   });
 });
 

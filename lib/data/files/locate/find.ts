@@ -1,72 +1,69 @@
 import { resolve } from 'node:path';
-import { unescape } from 'node:querystring';
-import { fileURLToPath } from 'node:url';
 import pMap from 'p-map';
-import { DogearError, quote, quoteWhole } from '../../../errors.js';
-import { checkArgument, type Rule } from '../../../options.js';
-import { AT_ONCE, type DataFile } from '../file.js';
+import { DogearError, quoteWhole } from '../../../errors.js';
+import { AT_ONCE, REMOTE_AT_ONCE, type DataFile } from '../file.js';
 import { findLocal } from './local.js';
+import { HTTP_URL, withoutSecrets, type Commits, type Pattern } from './pattern.js';
 
-/** A path, a glob, a `file:` or `s3://` URL, or a list of them. */
-export type Files = string | URL | readonly (string | URL)[];
-
-const FILES: Rule = [
-  'a path, a glob, an s3:// URL or a list of them',
-  (files) => {
-    const list = [files].flat();
-    const isName = (name: unknown): boolean => typeof name === 'string' && name !== '';
-    return list.length > 0 && list.every((name) => isName(name) || name instanceof URL);
-  },
-];
-
-/** A path, a glob or an `s3://` URL. A glob cannot be made absolute until its braces are expanded. */
-export interface Pattern {
-  name: string;
-  /** The working directory when the source was made. */
-  cwd: string;
-}
-
-/** Checks a source's first argument. */
-export function toPatterns(source: string, files: Files): Pattern[] {
-  checkArgument(source, 'its first argument', files, FILES);
-  return [files].flat().map((file) => ({ name: nameOf(source, file), cwd: process.cwd() }));
-}
-
-function nameOf(source: string, file: string | URL): string {
-  const name = String(file);
-  if (name.startsWith('s3://')) return file instanceof URL ? unescape(name) : name;
-  if (name.startsWith('file://')) return fileURLToPath(name);
-  // The rest of such a URL may hold a password or a signature, so it is not shown.
-  const scheme = /^[a-z][a-z\d+.-]+:\/\//i.exec(name)?.[0];
-  if (!scheme) return name;
-  const problem = `${source} reads paths and s3:// URLs; found a ${quote(scheme)} URL.`;
-  throw new DogearError('INVALID_ARGUMENT', `${problem} Download the file first.`);
-}
+export { toPatterns, type Files, type Pattern } from './pattern.js';
 
 export interface FoundFile extends DataFile {
-  /** The name or glob that found it. */
+  /** The name or glob that found it, without secrets. */
   readonly pattern: string;
 }
 
-/** The files of each pattern in turn. One that is named twice keeps its first place. */
-export async function findFiles(patterns: Pattern[]): Promise<FoundFile[]> {
-  const find = async (pattern: Pattern): Promise<FoundFile[]> =>
-    (await findSome(pattern)).map((file) => ({ ...file, pattern: pattern.name }));
+/**
+ * The files of each pattern in turn. One that is named twice keeps its first place. Revisions on
+ * the Hub are read at their `known` commits, and `commits` has those that were used.
+ */
+export async function locateFiles(
+  patterns: Pattern[],
+  known: Commits,
+): Promise<{ files: FoundFile[]; commits: Commits }> {
+  const commits: Commits = {};
+  const search = async ({ name, cwd }: Pattern): Promise<DataFile[]> => {
+    if (name.startsWith('s3://')) return (await import('./s3.js')).findInS3(name);
+    if (HTTP_URL.test(name)) return (await import('./http/url.js')).findOnServer(name);
+    if (!name.startsWith('hf://')) return findLocal(name, cwd);
+    const found = await (await import('./http/hub.js')).findOnHub(name, { ...known, ...commits });
+    Object.assign(commits, found.commits);
+    return found.files;
+  };
+  const find = async (pattern: Pattern): Promise<FoundFile[]> => {
+    const found = await search(pattern);
+    if (found.length === 0) throw noFiles(pattern);
+    const shown = withoutSecrets(pattern.name);
+    return found.map((file) => ({ ...file, pattern: shown }));
+  };
   const files = new Map<string, FoundFile>();
-  for (const file of (await pMap(patterns, find, AT_ONCE)).flat()) {
+  for (const file of (await pMap(patterns, find, concurrencyFor(patterns))).flat()) {
     const id = file.id ?? file.location;
     if (!files.has(id)) files.set(id, file);
   }
-  return [...files.values()];
+  return { files: [...files.values()], commits };
 }
 
-async function findSome({ name, cwd }: Pattern): Promise<DataFile[]> {
-  const inS3 = name.startsWith('s3://');
-  const files = await (inS3 ? (await import('./s3.js')).findInS3(name) : findLocal(name, cwd));
-  if (files.length > 0) return files;
-  const advice = inS3
-    ? 'Check the spelling, and end a folder with a glob such as /*.jsonl.'
-    : 'Check the spelling. A relative path starts from the working directory.';
-  const location = inS3 ? name : resolve(cwd, name);
-  throw new DogearError('NO_FILES', `No file matches ${quoteWhole(location)}. ${advice}`);
+function concurrencyFor(patterns: Pattern[]): { concurrency: number } {
+  // In turn, so that a revision is resolved once, and all its files are of one commit.
+  if (patterns.some(({ name }) => name.startsWith('hf://'))) return { concurrency: 1 };
+  return patterns.some(isUrl) ? REMOTE_AT_ONCE : AT_ONCE;
+}
+
+function isUrl({ name }: Pattern): boolean {
+  return /^(s3|hf|https?):\/\//i.test(name);
+}
+
+function noFiles(pattern: Pattern): DogearError {
+  const { name, cwd } = pattern;
+  const [location, advice] = isUrl(pattern)
+    ? [withoutSecrets(name), 'Check the spelling, and end a folder with a glob such as /*.jsonl.']
+    : [
+        resolve(cwd, name),
+        'Check the spelling. A relative path starts from the working directory.',
+      ];
+  return new DogearError('NO_FILES', `No file matches ${quoteWhole(location)}. ${advice}`);
+}
+
+export async function findFiles(patterns: Pattern[]): Promise<FoundFile[]> {
+  return (await locateFiles(patterns, {})).files;
 }

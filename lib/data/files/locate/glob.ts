@@ -31,7 +31,10 @@ export interface Tree {
 export async function matchGlob(tree: Tree, glob: string): Promise<string[]> {
   if (await tree.has(glob)) return [glob];
   const [ending = '', extensions = ''] = EXTENSIONS.exec(glob) ?? [];
-  const entries = await expandBraces(tree, glob.slice(0, glob.length - ending.length));
+  const stem = glob.slice(0, glob.length - ending.length);
+  const folder = await plainFolder(tree, stem);
+  const names = await expandBraces(stem.slice(folder.length), tree.locate(stem));
+  const entries = names.map((name) => folder + name);
   const matchEntry = async (entry: string): Promise<string[]> => {
     if (!entry.endsWith('/') && (await tree.has(entry))) return [entry];
     const found = extensions.split(',').map((extension) => matchWildcards(tree, entry + extension));
@@ -45,13 +48,13 @@ export async function matchGlob(tree: Tree, glob: string): Promise<string[]> {
   return (await pMap(entries, matchEntry, AT_ONCE)).flat();
 }
 
-async function expandBraces(tree: Tree, glob: string): Promise<string[]> {
+/** The entries that a glob's braces make. An error calls the glob `shown`. */
+export async function expandBraces(glob: string, shown: string): Promise<string[]> {
   const { expand } = await import('brace-expansion');
-  const folder = await plainFolder(tree, glob);
   // At either limit the library cuts its list short in silence.
-  const entries = expand(glob.slice(folder.length), { max: MOST_NAMES + 1, maxLength: Infinity });
-  if (entries.length <= MOST_NAMES) return entries.map((entry) => folder + entry);
-  const problem = `The braces in ${quoteWhole(tree.locate(glob))} make over ${MOST_NAMES} names.`;
+  const entries = expand(glob, { max: MOST_NAMES + 1, maxLength: Infinity });
+  if (entries.length <= MOST_NAMES) return entries;
+  const problem = `The braces in ${quoteWhole(shown)} make over ${MOST_NAMES} names.`;
   throw new DogearError('INVALID_ARGUMENT', `${problem} Narrow the range, or use * in its place.`);
 }
 

@@ -17,14 +17,15 @@ export async function* chunksOf(
 ): AsyncGenerator<Buffer, void> {
   if (file.stream) return yield* file.stream(start);
   const end = Math.min(Math.max(start, expectedEnd) + TAIL_BYTES, file.size);
-  const count = Math.ceil((end - start) / CHUNK_BYTES);
+  // The last chunk takes in a small remainder, so that a block and its tail are one read.
+  const count = end > start ? Math.max(1, Math.round((end - start) / CHUNK_BYTES)) : 0;
   const ahead = new LookAhead({
     count,
     budget: file.remote ? aheadBytes : CHUNK_BYTES,
     bytesOf: () => CHUNK_BYTES,
     start(index, signal) {
       const from = start + index * CHUNK_BYTES;
-      return file.read(from, Math.min(from + CHUNK_BYTES, end), signal);
+      return file.read(from, index === count - 1 ? end : from + CHUNK_BYTES, signal);
     },
   });
   try {

@@ -1,6 +1,8 @@
 import type { DogearError } from '../../../errors.js';
-import { END, type Awaitable, type Cursor, type Pass } from '../../plan.js';
+import { interleave } from '../../interleave.js';
+import { END, type Awaitable, type Cursor, type Gauge, type Pass } from '../../plan.js';
 import { draw, fold, type Key } from '../../random.js';
+import type { Ruler } from './ruler.js';
 
 /** Where a window starts: a piece of the partition's share, and what its reader needs to seek. */
 export interface Mark {
@@ -19,7 +21,10 @@ export interface Window<Row, At extends Mark> {
 }
 
 export interface WindowReader<Row, At extends Mark> {
-  /** Nothing after the last piece. Each mark but the first is the `next` of the last window. */
+  /**
+   * Nothing after the last piece. Within a piece, each mark but the first is the `next` of the last
+   * window. Under `interleave`, several pieces are in hand at once.
+   */
   read(mark: At): Promise<Window<Row, At> | undefined>;
   close(): Awaitable<void>;
 }
@@ -31,6 +36,46 @@ export abstract class BrokenRow {
   abstract readonly error: DogearError;
   /** Ends the reading, with an error that may take time to say more. */
   abstract raise(): Promise<never>;
+}
+
+export interface WindowOptions {
+  /** It measures the reader's pieces. */
+  ruler: Ruler;
+  /** How many pieces are drawn from at once. */
+  interleave?: number;
+  skipsBroken?: boolean;
+}
+
+/** A cursor over a reader's pieces, one after another or interleaved. */
+export function openWindows<Row, At extends Mark>(
+  reader: WindowReader<Row, At>,
+  pass: Pass,
+  state: unknown,
+  { ruler, interleave: width = 1, skipsBroken }: WindowOptions,
+): Cursor<Row> {
+  if (width === 1) return new WindowCursor(reader, pass, state, skipsBroken);
+  const gauges = new Map<number, Gauge>();
+  const open = (piece: number, saved: unknown): Cursor<Row> =>
+    new WindowCursor<Row, At>(
+      {
+        read: async (mark) => (mark.piece === piece ? reader.read(mark) : undefined),
+        close: () => void gauges.delete(piece),
+      },
+      { ...pass, watch: (gauge) => void gauges.set(piece, gauge) },
+      saved ?? { piece, given: 0 },
+      skipsBroken,
+    );
+  const cursor = interleave({ count: ruler.pieces, open }, width, pass, state);
+  pass.watch?.(() => {
+    const { begun, open } = cursor.state() as { begun: number; open: object };
+    let given = begun > 0 ? ruler.span(begun - 1, 0, Infinity)[1] : 0;
+    for (const piece of Object.keys(open).map(Number)) {
+      const [start, end] = ruler.span(piece, 0, Infinity);
+      given -= end - (gauges.get(piece)?.() ?? start);
+    }
+    return given > 0 ? given : undefined;
+  });
+  return { ...cursor, close: () => reader.close() };
 }
 
 /** Goes through a partition's windows. Its state is a window's mark, and how far it is in there. */

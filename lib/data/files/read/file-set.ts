@@ -1,32 +1,48 @@
-import { findFiles, type Pattern } from '../locate/find.js';
+import { isObject } from '../../../state/kind.js';
+import type { PlanContext } from '../../plan.js';
+import { SharedWork } from '../file.js';
+import { locateFiles } from '../locate/find.js';
 import { withoutLeftovers } from '../locate/leftovers.js';
+import type { Commits, Pattern } from '../locate/pattern.js';
 import { fingerprintOf, sampleFiles, type SampledFile } from './fingerprint.js';
 
 /** The files of a source, in their order. */
 export interface FileSet {
   files: SampledFile[];
   /** Their part of the plan's fingerprint. */
-  fingerprint: object;
+  fingerprint: { hubCommits?: Commits };
 }
 
-/** The searches that are under way. None is kept once it ends, so each epoch sees what is there. */
-const searches = new Map<string, Promise<FileSet>>();
+/** None is kept once it ends, so each epoch sees what is there. */
+const searches = new SharedWork<FileSet>();
+/** The sources of one plan agree on their commits. */
+const commitsByPlan = new WeakMap<PlanContext, Commits>();
 
 /**
  * Finds and samples a source's files. Partitions that ask at the same time share one search, and
  * get the same object. For `keepsLeftover`, see `withoutLeftovers`.
  */
-export function findFileSet(
+export async function findFileSet(
   patterns: Pattern[],
-  context?: { earlier?: unknown },
+  context: PlanContext = {},
   keepsLeftover?: RegExp,
 ): Promise<FileSet> {
-  const search = async (): Promise<FileSet> => {
-    const files = await sampleFiles(withoutLeftovers(await findFiles(patterns), keepsLeftover));
-    return { files, fingerprint: fingerprintOf(files) };
-  };
-  const key = JSON.stringify([patterns, context, String(keepsLeftover)]);
-  const found = searches.get(key) ?? search().finally(() => searches.delete(key));
-  searches.set(key, found);
-  return found;
+  const known = commitsByPlan.get(context) ?? commitsIn(context.earlier);
+  commitsByPlan.set(context, known);
+  const key = JSON.stringify([patterns, known, keepsLeftover?.source]);
+  const set = await searches.join(key, async () => {
+    const { files: found, commits } = await locateFiles(patterns, known);
+    const files = await sampleFiles(withoutLeftovers(found, keepsLeftover));
+    const pinned = Object.keys(commits).length > 0 && { hubCommits: commits };
+    return { files, fingerprint: { ...fingerprintOf(files), ...pinned } };
+  });
+  Object.assign(known, set.fingerprint.hubCommits);
+  return set;
+}
+
+/** What the sources of a pipeline have pinned, wherever they are in its fingerprint. */
+function commitsIn(fingerprint: unknown): Commits {
+  if (!isObject(fingerprint)) return {};
+  const { hubCommits } = fingerprint as FileSet['fingerprint'];
+  return Object.assign({}, ...Object.values(fingerprint).map(commitsIn), hubCommits);
 }

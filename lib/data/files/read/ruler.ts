@@ -7,6 +7,10 @@ export class Ruler {
       this.#starts.push(this.#starts[piece] + length);
   }
 
+  get pieces(): number {
+    return this.#starts.length - 1;
+  }
+
   /** The fractions of all pieces that lie before two places in one of them. */
   span(piece: number, from: number, to: number): [number, number] {
     const starts = this.#starts;

@@ -29,7 +29,11 @@ interface Block {
   uncut: boolean;
 }
 
-export function textShare(files: SampledFile[], pass: Pass, uncut = false): TextPiece[] {
+export function textShare(
+  files: SampledFile[],
+  pass: Pass,
+  { uncut = false, interleaved = false },
+): TextPiece[] {
   const { partition, partitions } = pass;
   const wholes = files.map((file) => ({
     file,
@@ -39,12 +43,17 @@ export function textShare(files: SampledFile[], pass: Pass, uncut = false): Text
   }));
   const total = weightOf(wholes);
   if (partitions > 1 && total <= SMALL.bytes && files.length <= SMALL.files) {
-    const owns = (row: number): boolean => row % partitions === partition;
-    return inOrder(files, pass).map((file) => ({ ...whole(file), owns, countsOn: true }));
+    // Files that are read side by side cannot count on, so each starts with the next partition.
+    return inOrder(files, pass).map((file, index) => ({
+      ...whole(file),
+      owns: (row) => (row + (interleaved ? index : 0)) % partitions === partition,
+      countsOn: !interleaved,
+    }));
   }
 
   const blockBytes = BLOCK_BYTES * Math.ceil(total / BLOCK_BYTES / MOST_BLOCKS);
-  const blocks = pass.shuffle ? wholes.flatMap((block) => cut(block, blockBytes)) : wholes;
+  const isCut = pass.shuffle || interleaved;
+  const blocks = isCut ? wholes.flatMap((block) => cut(block, blockBytes)) : wholes;
   return shareOut(blocks, pass).map((piece) => {
     const { block, from, to } = piece;
     if (!block.uncut) return { file: block.file, start: block.start + from, end: block.start + to };

@@ -2,9 +2,7 @@
  * The reference zstd decoder, in zstddec's WebAssembly build. It is called directly, since that
  * package's own functions ignore its error codes, and keep the memory of a stream that is left early.
  */
-import { randomUUID } from 'node:crypto';
-import { createRequire } from 'node:module';
-import { pathToFileURL } from 'node:url';
+import { DogearError } from '../../../errors.js';
 
 /** What zstd.h declares. A negative result is an error code. */
 interface Library {
@@ -41,6 +39,9 @@ const FAULTS: Record<number, string> = {
 /** The data may be sound, but is beyond this decoder. The message says what to do. */
 export class ZstdLimit extends Error {}
 
+/** zstddec shows its instance only to its first caller, so all copies of Dogear keep it on its class. */
+const LIBRARY = Symbol.for('dogear.zstd');
+
 let loading: Promise<Zstd> | undefined;
 
 export function loadZstd(): Promise<Zstd> {
@@ -48,17 +49,17 @@ export function loadZstd(): Promise<Zstd> {
 }
 
 async function instantiate(): Promise<Library> {
-  // The module shows its instance only to its first caller, so the query gets us a copy of our own.
-  const url = pathToFileURL(createRequire(import.meta.url).resolve('zstddec/stream'));
-  const { ZSTDDecoder } = await import(`${url}?${randomUUID()}`);
+  const { ZSTDDecoder } = await import('zstddec/stream');
   const decoder = new ZSTDDecoder();
-  let library: unknown;
-  decoder._init = (result: { instance: { exports: unknown } }): void => {
+  decoder._init = (result): void => {
     ZSTDDecoder.prototype._init(result);
-    library = result.instance.exports;
+    Reflect.set(ZSTDDecoder, LIBRARY, result.instance.exports);
   };
   await decoder.init();
-  return library as Library;
+  if (LIBRARY in ZSTDDecoder) return ZSTDDecoder[LIBRARY] as Library;
+  const problem =
+    'Dogear cannot read zstd on a thread where other code has started zstddec/stream.';
+  throw new DogearError('INVALID_DATASET', `${problem} Read on workers, or start that code later.`);
 }
 
 export class Zstd {

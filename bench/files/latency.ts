@@ -1,0 +1,37 @@
+/** How much of its rate one partition keeps when each request takes 50 ms. */
+import { fork } from 'node:child_process';
+import { once } from 'node:events';
+import { basename } from 'node:path';
+import { atLeast, printTable } from '../report.js';
+import { timeLoader } from './dataset.js';
+import type { Sample } from './samples.js';
+import { inTurns, median, spread, type Setting } from './setting.js';
+
+const SMALL_BYTES = 500_000;
+
+export async function latency({ sample, folder, bytes, rounds }: Setting): Promise<void> {
+  // The server ignores what follows a name, so that one file stands for many.
+  const cases: [name: string, file: Sample, copies: number, shuffle?: boolean][] = [
+    ['JSONL', sample(), 3],
+    ['JSONL, shuffle: true', sample(), 3, true],
+    ['JSONL in files of 500 kB', sample({ bytes: SMALL_BYTES }), (3 * bytes) / SMALL_BYTES],
+    ['JSONL, zstd', sample({ codec: 'zstd' }), 3],
+    ['Parquet', sample({ format: 'parquet' }), 3],
+  ];
+  const server = fork(new URL('server.js', import.meta.url), [folder]);
+  const [port] = await once(server, 'message');
+  const table: Record<string, string>[] = [];
+  let run = 0;
+  for (const [name, file, copies, shuffle] of cases) {
+    const entrants = [0, 50].map((millis) => () => {
+      // Each run has new URLs, so that it too must take its samples.
+      const path = `http://127.0.0.1:${port}/${millis}/${basename(file.path)}/${run++}/{1..${copies}}`;
+      return timeLoader({ ...file, path, rows: copies * file.rows }, { shuffle });
+    });
+    const [near, far] = await inTurns(Math.min(rounds, 3), entrants);
+    const Ratio = atLeast(median(near) / median(far), 0.6);
+    table.push({ Data: name, 'At once, ms': spread(near), 'After 50 ms': spread(far), Ratio });
+  }
+  server.disconnect();
+  printTable('Three times the size over HTTP, listing and sampling included', table);
+}

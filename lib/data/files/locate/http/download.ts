@@ -1,0 +1,112 @@
+/** Reads ranges of a file on an HTTP server, and notices if it changes. */
+import type { IncomingMessage } from 'node:http';
+import { DogearError } from '../../../../errors.js';
+import { changed, unreadable } from '../../file.js';
+import { bodyOf, get, type Request, type Resource } from './request.js';
+import { persevere, Retries, Setback } from './retries.js';
+
+/** A file as it was found. */
+export interface Edition {
+  size: number;
+  /** Its ETag, or else its time of change, if the server gives one. */
+  validator?: string;
+}
+
+/** Asks for one byte, since a URL that is signed for GET refuses HEAD. */
+export function probe(resource: Resource): Promise<Edition & { hasRanges: boolean }> {
+  return persevere(resource, async () => {
+    const response = await get(resource, { range: 'bytes=0-0' });
+    const hasRanges = response.statusCode !== 200;
+    // Only an empty file has no first byte.
+    let size = response.statusCode === 416 ? 0 : extentOf(resource, response).size;
+    if (hasRanges || size === undefined) {
+      let length = 0;
+      for await (const chunk of bodyOf(response)) length += chunk.length;
+      size ??= length;
+    } else {
+      response.destroy();
+    }
+    return { size, validator: validatorOf(response), hasRanges };
+  });
+}
+
+export async function readRange(
+  resource: Resource,
+  edition: Edition,
+  start: number,
+  wantedEnd: number,
+  signal?: AbortSignal,
+): Promise<Buffer> {
+  const end = Math.min(wantedEnd, edition.size);
+  const bytes = Buffer.allocUnsafeSlow(Math.max(0, end - start));
+  let filled = 0;
+  for await (const chunk of download(resource, edition, start, end, { signal })) {
+    filled += chunk.copy(bytes, filled);
+  }
+  return bytes;
+}
+
+/**
+ * The bytes from `start` up to `end`. A body that breaks off is asked for again from where it was,
+ * and one that starts too early, as from a server without ranges, is dropped up to there.
+ */
+export async function* download(
+  resource: Resource,
+  { size, validator }: Edition,
+  start: number,
+  end: number,
+  request: Request,
+): AsyncGenerator<Buffer, void> {
+  const retries = new Retries(resource, request.signal);
+  for (let offset = start; offset < end;) {
+    let response: IncomingMessage | undefined;
+    try {
+      response = await get(resource, { ...request, range: `bytes=${offset}-${end - 1}` });
+      if (response.statusCode === 416) throw changed(resource.location);
+      const extent = extentOf(resource, response);
+      const isSame = !validator || validator === (validatorOf(response) ?? validator);
+      if (!isSame || size !== (extent.size ?? size)) throw changed(resource.location);
+      if (extent.start > offset) throw wrongRange(resource);
+      let at = extent.start;
+      for await (const chunk of bodyOf(response)) {
+        const wanted = chunk.subarray(Math.max(0, offset - at), end - at);
+        at += chunk.length;
+        if (at > size) throw changed(resource.location);
+        if (wanted.length > 0) {
+          offset += wanted.length;
+          retries.reset();
+          yield wanted;
+        }
+        // A body that ends here is read to its end, which keeps its connection.
+        if (at > end) return;
+      }
+      if (offset === end) return;
+      if (response.headers['transfer-encoding'] && extent.size === undefined) {
+        throw changed(resource.location);
+      }
+      throw new Setback('the body broke off');
+    } catch (error) {
+      if (offset < end || error instanceof DogearError) await retries.after(error);
+    } finally {
+      if (!response?.complete) response?.destroy();
+    }
+  }
+}
+
+/** Where in the file a body starts, and the file's size if the response tells it. */
+function extentOf(resource: Resource, response: IncomingMessage): { start: number; size?: number } {
+  const { 'content-length': length, 'content-range': range = '' } = response.headers;
+  if (response.statusCode === 200) return { start: 0, size: length ? Number(length) : undefined };
+  const [, start, size] = /^bytes (\d+)-\d+\/(\d+)$/.exec(range) ?? [];
+  if (!size) throw wrongRange(resource);
+  return { start: Number(start), size: Number(size) };
+}
+
+function validatorOf({ headers }: IncomingMessage): string | undefined {
+  return headers.etag?.replace(/^W\//, '') ?? headers['last-modified'];
+}
+
+function wrongRange({ location }: Resource): Error {
+  const problem = "The server did not give the range that was asked for, with the file's size.";
+  return unreadable(location, `${problem} Download the file first.`);
+}

@@ -1,0 +1,197 @@
+import { inspect } from 'node:util';
+import { gzipSync } from 'node:zlib';
+import { describe, expect, it, vi } from 'vitest';
+import { text } from '../../../lib/data/files/formats/text.js';
+import { PLAN } from '../../../lib/data/plan.js';
+import { epochKey } from '../../../lib/data/random.js';
+import { expectRefusal, expectSameRows, fileOf, fingerprint, read, rowsOf } from './reading.js';
+import { begin, hurry, listen, nameOf, serving } from './server.js';
+
+const rows = Array.from({ length: 3000 }, (_, i) => String(i).padEnd(999, '.'));
+const content = Buffer.from(rows.join('\n'));
+const startOf = ({ headers }) => Number(/\d+/.exec(headers.range)?.[0]);
+
+describe('an HTTP URL', () => {
+  it('may have lists in braces, but its query is taken as it is', async () => {
+    const { url, requests } = await listen(serving({ a09: '9', a10: '10', a11: '', 'b c': 'b' }));
+    expect(await rowsOf(text([`${url}/a{09..11}?x={1,2}*`, new URL(`${url}/{b c,a09}`)]))).toEqual([
+      ...['9', '10', 'b', '9'],
+    ]);
+    expect(requests.map(({ url }) => url)).toContain('/a10?x={1,2}*');
+    await expectRefusal(text(`${url}/a{09..12}`), 'NO_FILES', /a12.*404/);
+  });
+
+  it('is another file if only its query differs', async () => {
+    const { url } = await listen((request, response) =>
+      response.end(begin(request, response, request.url, { etag: false })),
+    );
+    expect(await rowsOf(text([`${url}/?1`, `${url}/?2`, `${url}/?1`]))).toEqual(['/?1', '/?2']);
+  });
+
+  it('has the fingerprint of a local copy, and resumes when it is signed anew', async () => {
+    const { url } = await listen(serving({ a: content }));
+    const { state } = await read(text(`${url}/a?signature=old`), { limit: 2000 });
+    const anew = text(`${url}/a?signature=new`);
+    expect(await fingerprint(anew)).toEqual(await fingerprint(text(fileOf(content))));
+    expectSameRows(await rowsOf(anew, { state }), rows.slice(2000));
+  });
+
+  it.each([true, false])('is read without ranges (with a length: %s)', async (length) => {
+    const large = Buffer.concat(Array(6).fill(content));
+    const { url } = await listen(serving({ a: large }, { ranges: false, etag: false, length }));
+    const [remote, local] = [text(`${url}/a`), text(fileOf(large))];
+    expect(await fingerprint(remote)).toEqual(await fingerprint(local));
+    const pass = { partition: 5, partitions: 9, limit: 1500 };
+    expectSameRows(await rowsOf(remote, pass), await rowsOf(local, pass));
+  });
+
+  it('is read as it is stored, though the server calls that an encoding', async () => {
+    const { url } = await listen((request, response) => {
+      response.setHeader('content-encoding', 'gzip');
+      response.end(begin(request, response, gzipSync(content)));
+    });
+    expectSameRows(await rowsOf(text(`${url}/a.gz`)), rows);
+  });
+
+  it('follows a redirect once, and sends its password and query to no other host', async () => {
+    const other = await listen(serving({ b: content }));
+    const { url, requests } = await listen((_, response) =>
+      response.writeHead(307, { location: `${other.url}/b` }).end(),
+    );
+    expectSameRows(await rowsOf(text(`${url.replace('//', '//me:secret@')}/a?k=secret`)), rows);
+    expect(requests.map(({ headers }) => headers.authorization)).toEqual([
+      `Basic ${btoa('me:secret')}`,
+    ]);
+    for (const { url, headers } of other.requests) {
+      expect(inspect([url, headers])).not.toMatch(/secret|authorization/);
+    }
+  });
+});
+
+describe('a server that fails for a while', () => {
+  it('is asked again no sooner than Retry-After says', async () => {
+    hurry();
+    const times: number[] = [];
+    const { url } = await listen((request, response) => {
+      if (times.push(Date.now()) === 1) return response.writeHead(429, { 'retry-after': 1 }).end();
+      if (times.length % 3 > 0) return response.writeHead(503).end();
+      response.end(begin(request, response, 'a'));
+    });
+    expect(await rowsOf(text(`${url}/a`))).toEqual(['a']);
+    expect(times[1] - times[0]).toBeGreaterThan(950);
+  });
+
+  it.each(['breaks', 'stalls'])('is asked for the rest of a body that %s', async (fault) => {
+    hurry({ silenceMillis: 200, silences: 10 });
+    const cuts: number[] = [];
+    const { url, requests } = await listen((request, response) => {
+      const body = begin(request, response, content);
+      if (body.length < 900_000) return response.end(body);
+      cuts.push(startOf(request) + 800_000);
+      response.write(body.subarray(0, 800_000), () => fault === 'breaks' && request.socket.end());
+    });
+    expectSameRows(await rowsOf(text(`${url}/a`)), rows);
+    // What had come but was not yet taken from the socket is lost with it.
+    const starts = requests.map(startOf);
+    expect(starts.some((start) => start > 0 && start <= cuts[0])).toBe(true);
+  });
+});
+
+describe('an error', () => {
+  it.each([
+    [401, 'UNREADABLE_FILE', /denied.*401/],
+    [403, 'UNREADABLE_FILE', /denied.*403/],
+    [404, 'NO_FILES', /404/],
+    [500, 'UNREADABLE_FILE', /500.*tried/],
+    [302, 'UNREADABLE_FILE', /redirects more than/],
+    [429, 'UNREADABLE_FILE', /wait of 86400 s/],
+  ])('names the status %d and the file, and no secret', async (status, code, message) => {
+    hurry();
+    const { url } = await listen((request, response) => {
+      const headers = { location: request.url, 'retry-after': status === 429 ? 86_400 : 0 };
+      response.writeHead(status, headers).end(request.url);
+    });
+    const source = text(`${url.replace('//', '//me:secret@')}/a.txt?signature=secret`);
+    const error = await read(source).catch((error) => error);
+    expect(error).toMatchObject({ code, message: expect.stringMatching(message) });
+    expect(error.message).toContain(`${url}/a.txt`);
+    expect(inspect(error, { depth: null })).not.toContain('secret');
+  });
+
+  it('shows nothing of a URL that is not valid', async () => {
+    const error = await read(text('http://me:se/cret@127.0.0.1/a')).catch((error) => error);
+    expect(error.code).toBe('INVALID_ARGUMENT');
+    expect(inspect(error)).not.toContain('cret@');
+  });
+
+  it.each(['head', 'body'])('says that the server stalled before the %s', async (part) => {
+    hurry({ silenceMillis: 50 });
+    const { url } = await listen((request, response) => {
+      if (part === 'body') (begin(request, response, content), response.flushHeaders());
+    });
+    await expectRefusal(text(`${url}/a`), 'UNREADABLE_FILE', /stalled/);
+  });
+
+  it('says that the server hangs up', async () => {
+    hurry();
+    const { url } = await listen((request) => request.socket.destroy());
+    await expectRefusal(text(`${url}/a`), 'UNREADABLE_FILE', /ECONNRESET/);
+  });
+
+  it.each([
+    ['its ETag', {}, 'two'],
+    ['its size', { etag: false }, 'three'],
+    ['a shorter body', { etag: false, ranges: false, length: false }, 'a'],
+    ['a longer body', { etag: false, ranges: false, length: false }, 'three'],
+  ])('comes when %s shows that a file has changed', async (_, options, next) => {
+    const files = { a: 'one' };
+    const { url } = await listen(serving(files, options));
+    const plan = await text(`${url}/a`)[PLAN]();
+    files.a = next;
+    await expectRefusal({ [PLAN]: () => plan }, 'WRONG_DATA', /changed/);
+    expect(await fingerprint(text(`${url}/a`))).not.toEqual(plan.fingerprint);
+  });
+});
+
+describe('looking ahead', () => {
+  const pass = { partition: 0, partitions: 1, shuffle: false, key: epochKey(0, 0), skip() {} };
+  const block = content.subarray(0, 1_000_000);
+
+  /** Opens files on a server that holds back every large body but the first. */
+  async function openOnSlowServer(files: string, size: number) {
+    const file = Buffer.alloc(size, block);
+    let isPlanned = false;
+    const held = new Set<unknown>();
+    const asked = { bytes: 0 };
+    const { url } = await listen((request, response) => {
+      const body = begin(request, response, file, { etag: false });
+      if (!isPlanned || body.length < 200_000) return response.end(body);
+      asked.bytes += body.length;
+      held.add(response);
+      response.on('close', () => held.delete(response));
+      if (nameOf(request) === 'a0' && startOf(request) === 0) response.end(body);
+    });
+    const plan = await text(`${url}/${files}`)[PLAN]();
+    isPlanned = true;
+    const cursor = await plan.open(pass, undefined);
+    return { cursor, held, asked };
+  }
+
+  it.each([
+    ['blocks', 'a0', 48e6],
+    ['files', 'a{0..99}', 500_000],
+  ])('goes across %s within a bound, and ends with the cursor', async (_, files, size) => {
+    const { cursor, held, asked } = await openOnSlowServer(files, size);
+    expect(await cursor.next()).toBe(rows[0]);
+    await vi.waitFor(() => expect(held.size).toBeGreaterThan(24), 20_000);
+    expect(asked.bytes).toBeLessThan(36e6);
+    await cursor.close();
+    await vi.waitFor(() => expect(held.size).toBe(0), 5000);
+  });
+
+  it("keeps a later file's error until the rows before it are given", async () => {
+    const { url } = await listen(serving({ a: 'a', b: 'PK\x03\x04' }));
+    expect(await rowsOf(text(`${url}/{a,b}`), { limit: 1 })).toEqual(['a']);
+    await expectRefusal(text(`${url}/{a,b}`), 'UNREADABLE_FILE', /zip/);
+  });
+});
