@@ -4,6 +4,13 @@ export interface Cost {
   bytes: number;
 }
 
+/** An entrant's undisturbed cost, and how its turns were spread. */
+export interface Standing extends Cost {
+  meanMicros: number;
+  /** The lower quartile, the median and the upper quartile. */
+  quartiles: number[];
+}
+
 /** Runs steps for about the given time. */
 export type Entrant = (millis: number) => Cost | Promise<Cost>;
 
@@ -17,7 +24,7 @@ const WARM_UP_MILLIS = 400;
 export async function race(
   entrants: Record<string, Entrant>,
   rounds: number,
-): Promise<Record<string, Cost & { meanMicros: number }>> {
+): Promise<Record<string, Standing>> {
   const lanes = Object.entries(entrants).map(([name, run]) => ({ name, run, costs: [] as Cost[] }));
   for (const { run } of lanes) await run(WARM_UP_MILLIS);
   for (let round = 0; round < rounds; round++) {
@@ -35,6 +42,7 @@ export async function race(
       {
         ...undisturbed(costs),
         meanMicros: costs.reduce((sum, { micros }) => sum + micros, 0) / costs.length,
+        quartiles: [0.25, 0.5, 0.75].map((share) => percentile(costs, share).micros),
       },
     ]),
   );
@@ -61,5 +69,9 @@ export function timed(prepare: () => void, work: () => number): Entrant {
  * bursts, so the medians of two entrants may fall on different sides of one.
  */
 function undisturbed(costs: Cost[]): Cost {
-  return costs.toSorted((a, b) => a.micros - b.micros)[Math.floor(costs.length / 10)];
+  return percentile(costs, 0.1);
+}
+
+function percentile(costs: Cost[], share: number): Cost {
+  return costs.toSorted((a, b) => a.micros - b.micros)[Math.floor(costs.length * share)];
 }

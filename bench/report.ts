@@ -3,6 +3,11 @@ export function figure(value: number): string {
   return value.toLocaleString('en-US', { maximumSignificantDigits: 3 });
 }
 
+/** A median, and the quartiles around it. */
+export function spread([lower, median, upper]: number[]): string {
+  return `${figure(median)} (${figure(lower)} to ${figure(upper)})`;
+}
+
 /** A ratio beside the target that it must reach, if it has one. */
 export function atLeast(ratio: number, target?: number): string {
   if (target === undefined) return `${figure(ratio)} ×`;

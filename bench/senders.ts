@@ -1,6 +1,6 @@
 import { deserialize, serialize } from 'node:v8';
 import { Encoder } from 'cbor-x';
-import { decodeDelta, encodeDelta, IncrementalState } from 'dogear';
+import * as thisRelease from 'dogear';
 import jsonPatch from 'fast-json-patch';
 import microdiff, { type Difference } from 'microdiff';
 
@@ -13,7 +13,9 @@ export interface Link {
 
 export type Connect = (initial: unknown) => Link;
 
-export const dogear: Connect = (initial) => {
+export type Release = Pick<typeof thisRelease, 'IncrementalState' | 'encodeDelta' | 'decodeDelta'>;
+
+export const connectBy = ({ IncrementalState, encodeDelta, decodeDelta }: Release): Connect => (initial) => {
   const sender = new IncrementalState(initial);
   const receiver = new IncrementalState(initial);
   return {
@@ -25,6 +27,8 @@ export const dogear: Connect = (initial) => {
     received: () => receiver.getState(),
   };
 };
+
+export const dogear = connectBy(thisRelease);
 
 function whole(encode: (state: unknown) => Buffer, decode: (bytes: Buffer) => unknown): Connect {
   return (received) => ({

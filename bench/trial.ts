@@ -27,11 +27,32 @@ export function trial(workload: Workload, connect: Connect, scale = 1): Trial {
   };
 }
 
+/** As `trial`, with the write on the clock too, since that is where a tracked state does its work. */
+export function trialWithWrites(
+  workload: Workload,
+  connect: Connect,
+  scale = 1,
+  wrap = (state: object): object => state,
+): Omit<Trial, 'largestMessage'> {
+  const next = random(1);
+  const state = wrap(workload.init(next, scale) as object);
+  const link = connect(state);
+  link.send(state); // A tracker's first look at a state reads all of it.
+  const step = (): number => {
+    workload.step(state, next);
+    return link.send(state);
+  };
+  return {
+    entrant: timed(() => undefined, step),
+    isRight: () => isDeepStrictEqual(inOrder(link.received()), inOrder(state)),
+  };
+}
+
 /** `isDeepStrictEqual` ignores the order of a Map, which is the whole point of an LRU cache. */
 function inOrder(state: unknown): unknown[] {
   return Object.entries(state as object).map(([key, value]) => [
     key,
-    value instanceof Map ? [...value] : value,
+    value instanceof Map || value instanceof Set ? [...value] : value,
   ]);
 }
 

@@ -21,8 +21,8 @@ export function random(seed: number): Random {
   };
 }
 
-const workload = <State>(definition: Workload<State>): Workload<State> => definition;
-const times = <T>(length: number, make: (index: number) => T): T[] =>
+export const workload = <State>(definition: Workload<State>): Workload<State> => definition;
+export const times = <T>(length: number, make: (index: number) => T): T[] =>
   Array.from({ length }, (_, index) => make(index));
 const shardName = (index: number): string => `shard-${String(index).padStart(6, '0')}.jsonl`;
 const tokens = (next: Random, length: number): number[] => times(length, () => next(50_000));
@@ -45,7 +45,7 @@ export const row = (next: Random): Row => ({
   label: next(10),
 });
 
-function shuffleBuffer<T>(itemBytes: number, make: (next: Random) => T): Workload<{ buffer: T[] }> {
+export function shuffleBuffer<T>(itemBytes: number, make: (next: Random) => T): Workload<{ buffer: T[] }> {
   return {
     changed: 32 * itemBytes,
     init: (next, scale) => ({ buffer: times(10_000 * scale, () => make(next)) }),
