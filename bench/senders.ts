@@ -15,18 +15,20 @@ export type Connect = (initial: unknown) => Link;
 
 export type Release = Pick<typeof thisRelease, 'IncrementalState' | 'encodeDelta' | 'decodeDelta'>;
 
-export const connectBy = ({ IncrementalState, encodeDelta, decodeDelta }: Release): Connect => (initial) => {
-  const sender = new IncrementalState(initial);
-  const receiver = new IncrementalState(initial);
-  return {
-    send(state) {
-      const bytes = encodeDelta(sender.generateDelta(state));
-      receiver.applyDelta(decodeDelta(bytes));
-      return bytes.length;
-    },
-    received: () => receiver.getState(),
+export const connectBy =
+  ({ IncrementalState, encodeDelta, decodeDelta }: Release): Connect =>
+  (initial) => {
+    const sender = new IncrementalState(initial);
+    const receiver = new IncrementalState(initial);
+    return {
+      send(state) {
+        const bytes = encodeDelta(sender.generateDelta(state));
+        receiver.applyDelta(decodeDelta(bytes));
+        return bytes.length;
+      },
+      received: () => receiver.getState(),
+    };
   };
-};
 
 export const dogear = connectBy(thisRelease);
 

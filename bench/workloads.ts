@@ -45,7 +45,10 @@ export const row = (next: Random): Row => ({
   label: next(10),
 });
 
-export function shuffleBuffer<T>(itemBytes: number, make: (next: Random) => T): Workload<{ buffer: T[] }> {
+export function shuffleBuffer<T>(
+  itemBytes: number,
+  make: (next: Random) => T,
+): Workload<{ buffer: T[] }> {
   return {
     changed: 32 * itemBytes,
     init: (next, scale) => ({ buffer: times(10_000 * scale, () => make(next)) }),

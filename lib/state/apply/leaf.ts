@@ -1,5 +1,5 @@
 import { bytesOf, bytesPerElement, viewAs, type Binary } from '../bytes.js';
-import { copyFromDelta } from '../copy.js';
+import { copyFromDelta, isBufferRecord } from '../copy.js';
 import { malformed, type Edit, type Patch, type Piece } from '../delta.js';
 import { visit } from '../device.js';
 import { entriesOf } from '../entries.js';
@@ -10,9 +10,12 @@ import { dataLength, type HostTensor } from '../tensor.js';
 import { rearrangeEntries } from './entries.js';
 import { countKept, rearrange, type Writes } from './pieces.js';
 
+const SMALLEST_REUSED = 16 * 1024;
+
 /** Checks an edit, and returns what will stand in place of `held` once `writes` have run. */
 export function editLeaf(held: unknown, edit: Edit, trail: Trail, writes: Writes): unknown {
-  if (edit.op === 'set') return copyFromDelta(edit.value, trail);
+  if (edit.op === 'set')
+    return overwrite(held, edit.value, writes) ?? copyFromDelta(edit.value, trail);
   const kind = kindOf(held);
   if (edit.edits.length > 0 && (!isContainer(kind) || kind === 'Set')) {
     throw malformed('it edits the items of a value that has none to edit', trail.path);
@@ -40,6 +43,17 @@ export function editLeaf(held: unknown, edit: Edit, trail: Trail, writes: Writes
     );
     rearrangeEntries(entries, keys, pieces, kind, trail, writes);
   }
+  return held;
+}
+
+/** A fast path for large binary data that changed wholly. New memory costs more than the copy. */
+function overwrite(held: unknown, value: unknown, writes: Writes): unknown {
+  if (!ArrayBuffer.isView(held) || held.byteLength < SMALLEST_REUSED) return undefined;
+  const isBuffer = isBufferRecord(value);
+  const source = (isBuffer ? value.data : value) as Binary;
+  if (kindOf(held) !== (isBuffer ? 'Buffer' : kindOf(value))) return undefined;
+  if (held.byteLength !== source.byteLength) return undefined;
+  writes.push(() => bytesOf(held as Binary).set(bytesOf(source)));
   return held;
 }
 

@@ -12,13 +12,20 @@ export class Hash {
     const end = length - (length % 4);
     let low = this.#low;
     let high = this.#high;
-    for (let at = 0; at < end; at += 4) {
-      let word = Math.imul(view.getInt32(at, true), 0xcc9e2d51 | 0);
-      word = Math.imul((word << 15) | (word >>> 17), 0x1b873593);
-      low ^= word;
-      low = (Math.imul((low << 13) | (low >>> 19), 5) + (0xe6546b64 | 0)) | 0;
-      high ^= word;
-      high = (Math.imul((high << 13) | (high >>> 19), 5) + (0xe6546b64 | 0)) | 0;
+    let at = 0;
+    // Four words a turn are over half as fast again.
+    for (; at + 16 <= end; at += 16) {
+      const a = scramble(view.getInt32(at, true));
+      const b = scramble(view.getInt32(at + 4, true));
+      const c = scramble(view.getInt32(at + 8, true));
+      const d = scramble(view.getInt32(at + 12, true));
+      low = mix(mix(mix(mix(low, a), b), c), d);
+      high = mix(mix(mix(mix(high, a), b), c), d);
+    }
+    for (; at < end; at += 4) {
+      const word = scramble(view.getInt32(at, true));
+      low = mix(low, word);
+      high = mix(high, word);
     }
     this.#low = low;
     this.#high = high;
@@ -39,6 +46,16 @@ export class Hash {
 }
 
 const lastWord = new DataView(new ArrayBuffer(4));
+
+const scramble = (word: number): number => {
+  word = Math.imul(word, 0xcc9e2d51 | 0);
+  return Math.imul((word << 15) | (word >>> 17), 0x1b873593);
+};
+
+const mix = (hash: number, word: number): number => {
+  hash ^= word;
+  return (Math.imul((hash << 13) | (hash >>> 19), 5) + (0xe6546b64 | 0)) | 0;
+};
 
 function avalanche(hash: number): number {
   hash = Math.imul(hash ^ (hash >>> 16), 0x85ebca6b);

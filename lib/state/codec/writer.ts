@@ -107,12 +107,10 @@ export class Writer {
 
   /** Writes bytes that are CBOR already. */
   raw(bytes: Uint8Array): void {
-    for (let at = 0; at < bytes.length; at += CHUNK / 2) {
-      const part = bytes.length > CHUNK / 2 ? bytes.subarray(at, at + CHUNK / 2) : bytes;
-      this.#reserve(part.length);
-      this.#buffer.set(part, this.#length);
-      this.#length += part.length;
-    }
+    if (bytes.length > CHUNK / 4) return this.#bulk(bytes);
+    this.#reserve(bytes.length);
+    this.#buffer.set(bytes, this.#length);
+    this.#length += bytes.length;
   }
 
   value(value: unknown, depth: number): void {
@@ -209,6 +207,17 @@ export class Writer {
     }
     this.#length = isAscii ? this.#length + text.length : start;
     return isAscii;
+  }
+
+  /** A fast path that hashes bytes where they lie, and copies them only once, in `finishBytes`. */
+  #bulk(bytes: Uint8Array): void {
+    const start = -this.#length & 3; // The hash takes whole words.
+    const end = bytes.length - ((bytes.length - start) % 4);
+    for (let i = 0; i < start; i++) this.#buffer[this.#length++] = bytes[i];
+    this.#drain();
+    this.#hash?.update(new DataView(bytes.buffer, bytes.byteOffset + start), end - start);
+    this.#chunks?.push(bytes.subarray(start, end));
+    this.raw(bytes.subarray(end));
   }
 
   #reserve(size: number): void {

@@ -5,10 +5,13 @@ const SHORTEST_RUN = 12;
 /** Long enough to hide the cost of a native call, short enough to stay in the cache. */
 const BLOCK = 128 * 1024;
 const NEEDLE = 64;
+const SMALLEST_SAMPLED = 64 * 1024;
+const SAMPLES = 64;
 
 /** Finds runs of bytes that two buffers have in the same order, in linear time. */
-export function alignBytes(before: Buffer, after: Buffer, mayShift = true): Run[] {
+export function alignBytes(before: Buffer, after: Buffer): Run[] {
   const runs: Run[] = [];
+  if (looksAllNew(before, after)) return runs;
   let from = 0;
   let to = 0;
   for (let gaps = 1, mark = 0; ; gaps++) {
@@ -20,8 +23,8 @@ export function alignBytes(before: Buffer, after: Buffer, mayShift = true): Run[
     to += count;
     const gap = gapLength(before, from, after, to, left);
     // A shift shows as one long gap in varied data, and as ever more short ones in sparse data.
-    let shifted = mayShift && gap * 16 > left ? findShift(before, from, after, to, gap) : undefined;
-    if (mayShift && (gaps & (gaps - 1)) === 0) {
+    let shifted = gap * 16 > left ? findShift(before, from, after, to, gap) : undefined;
+    if ((gaps & (gaps - 1)) === 0) {
       if (gaps >= 4) shifted ??= findShiftNearby(before, from, after, to, to - mark, gaps * 1024);
       mark = to;
     }
@@ -29,6 +32,21 @@ export function alignBytes(before: Buffer, after: Buffer, mayShift = true): Run[
     from = shifted ? shifted.from : from + gap;
     to = shifted ? shifted.to : to + gap;
   }
+}
+
+/**
+ * A fast path for data that changed wholly, as weights do: no sample is still in its place, and the
+ * middle is nowhere in the old bytes. It saves the further searches for a shift.
+ */
+function looksAllNew(before: Buffer, after: Buffer): boolean {
+  const { length } = after;
+  if (length !== before.length || length < SMALLEST_SAMPLED) return false;
+  for (let i = 0; i <= SAMPLES; i++) {
+    const end = SHORTEST_RUN + Math.floor((i / SAMPLES) * (length - SHORTEST_RUN));
+    if (equalBytesBehind(before, end, after, end, SHORTEST_RUN) === SHORTEST_RUN) return false;
+  }
+  const middle = Math.floor(length / 2);
+  return !before.includes(after.subarray(middle, middle + NEEDLE));
 }
 
 /** How many bytes are equal from the two positions on. Blocks grow, and halve at a difference. */
