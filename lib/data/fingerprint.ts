@@ -1,9 +1,10 @@
-/** What goes into a plan's fingerprint, and which changes to one a state can go on from. */
-import { createHash, type Hash } from 'node:crypto';
+/** Which changes to a plan's fingerprint a state can go on from, and what to say of the others. */
 import { isDeepStrictEqual } from 'node:util';
 import { quote } from '../errors.js';
 import type { Rule } from '../options.js';
-import { builtInKindOf, isObject, type PlainObject } from '../state/kind.js';
+import type { PlainObject } from '../state/kind.js';
+
+export { digestOf } from './digest.js';
 
 /** The rule for the name of a user's source or stage. */
 export const A_NAME: Rule = [
@@ -136,36 +137,4 @@ export function isSameProportion(a: readonly number[], b: readonly number[]): bo
     (weight, i) =>
       (weight === 0) === (b[i] === 0) && Math.abs(weight / totalA - b[i] / totalB) <= TOLERANCE,
   );
-}
-
-/**
- * A short hash of plain data, to which the order of an object's keys means nothing. Stored loader
- * states hold it, so it may never change.
- */
-export function digestOf(value: unknown): string {
-  const hash = createHash('sha256');
-  addTo(hash, value);
-  return hash.digest('hex').slice(0, 16);
-}
-
-function addTo(hash: Hash, value: unknown): void {
-  if (!isObject(value)) {
-    hash.update(`${typeof value} ${typeof value === 'string' ? JSON.stringify(value) : value};`);
-    return;
-  }
-  const kind = builtInKindOf(value);
-  hash.update(`${kind}(`);
-  if (ArrayBuffer.isView(value) || kind === 'ArrayBuffer') {
-    const { buffer = value, byteOffset, byteLength } = value as ArrayBufferView;
-    hash
-      .update(`${byteLength};`)
-      .update(new Uint8Array(buffer as ArrayBuffer, byteOffset, byteLength));
-  } else if (kind === 'Date') {
-    addTo(hash, (value as Date).getTime());
-  } else if (kind === 'Object') {
-    for (const key of Object.keys(value).sort()) addTo(hash, [key, (value as PlainObject)[key]]);
-  } else {
-    for (const item of value as Iterable<unknown>) addTo(hash, item);
-  }
-  hash.update(')');
 }

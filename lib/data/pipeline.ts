@@ -1,28 +1,44 @@
 import { describe, DogearError } from '../errors.js';
-import { PLAN, type Awaitable, type Plan, type Plannable } from './plan.js';
+import { PLAN, type Awaitable, type Plan, type PlanContext, type Plannable } from './plan.js';
 import type { Random } from './random.js';
+import { batch, type BatchOptions } from './stages/batch.js';
+import { bucket, type BucketOptions } from './stages/bucket.js';
+import type { Many } from './stages/collect.js';
 import { filter } from './stages/filter.js';
-import { flatMap, type Many } from './stages/flat-map.js';
+import { flatMap } from './stages/flat-map.js';
 import { map, type MapOptions, type RowFunction } from './stages/map.js';
 import { pack, type Tokens } from './stages/pack.js';
 import { repeat } from './stages/repeat.js';
 import { shuffle } from './stages/shuffle.js';
-import { addStage, type Stage } from './stages/stage.js';
+import { addStage, confine, type Stage } from './stages/stage.js';
+import { after } from './stages/step.js';
 import { take } from './stages/take.js';
+import { through, type StatefulStage } from './stages/through.js';
+import { isUndivided, TRAITS, type Traits } from './traits.js';
+
+type MakePlan<Row> = (context?: PlanContext) => Awaitable<Plan<Row>>;
 
 /**
  * A source and its stages. It holds no position, so it can be read any number of times, and each
  * method returns a new pipeline. Each partition runs the stages on its own rows.
  */
 export class Pipeline<Row> implements Plannable<Row> {
-  readonly [PLAN]: () => Awaitable<Plan<Row>>;
+  readonly [PLAN]: MakePlan<Row>;
+  /** @internal */
+  readonly [TRAITS]: Traits;
 
   /** @internal */
-  constructor(makePlan: () => Awaitable<Plan<Row>>) {
-    this[PLAN] = makePlan;
+  constructor(makePlan: MakePlan<Row>, traits: Traits = {}) {
+    this[TRAITS] = traits;
+    this[PLAN] = isUndivided(this) ? (context) => after(makePlan(context), confine) : makePlan;
   }
 
-  /** Replaces each row by what `fn` gives for it. The order is kept at any concurrency. */
+  /**
+   * Replaces each row by what `fn` gives for it. The order is kept at any concurrency.
+   *
+   * @example
+   * urls.map(download, { concurrency: 8, onError: 'skip' });
+   */
   map<Out>(fn: RowFunction<Row, Out>, options: MapOptions = {}): Pipeline<Out> {
     return this.#add(map(fn, options));
   }
@@ -40,6 +56,54 @@ export class Pipeline<Row> implements Plannable<Row> {
   flatMap<Out>(fn: RowFunction<Row, Many<Out>>, ...extra: unknown[]): Pipeline<Out> {
     refuseExtra('flatMap', extra, 'For concurrency, make the lists in a map before it.');
     return this.#add(flatMap(fn));
+  }
+
+  /**
+   * Adds a stage of your own, which may remember earlier rows in a state that Dogear keeps. A step
+   * runs to its end before its rows are handed on, and each is copied at its yield.
+   *
+   * @throws `UNSUPPORTED_VALUE` if the state or a row is not plain data, and `WRONG_DATA` at a resume
+   * if the name differs.
+   * @example
+   * lines.through({
+   *   name: 'dedupe',
+   *   init: () => ({ seen: new Set<string>() }),
+   *   *step(line, { seen }) {
+   *     if (seen.has(line)) return;
+   *     seen.add(line);
+   *     yield line;
+   *   },
+   * });
+   */
+  through<Out, State extends object>(stage: StatefulStage<Row, Out, State>): Pipeline<Out>;
+  through<Out, State extends object>(
+    stage: StatefulStage<Row, Out, State>,
+    ...extra: unknown[]
+  ): Pipeline<Out> {
+    refuseExtra('through', extra, 'Its steps run one at a time.');
+    return this.#add(through(stage));
+  }
+
+  /**
+   * Gives arrays of `rows` rows. Each partition's last one may be short.
+   *
+   * @example
+   * lines.batch(64).map(embedAll);
+   */
+  batch(rows: number, options: BatchOptions = {}): Pipeline<Row[]> {
+    return this.#add(batch(rows, options));
+  }
+
+  /**
+   * Gives arrays of rows of like length, in a seeded order. In each, the number of rows times the
+   * longest length is at most `maxTokens`. A row that is longer than that comes alone.
+   *
+   * @throws `INVALID_DATASET` if `length` gives anything but a finite number from 0 up.
+   * @example
+   * tokens.bucket({ length: (ids) => ids.length, maxTokens: 16_384 }).map(pad);
+   */
+  bucket(options: BucketOptions<Row>): Pipeline<Row[]> {
+    return this.#add(bucket(options));
   }
 
   /** Draws rows at random from a buffer of `rows` rows, shared out over the partitions. */
@@ -69,7 +133,9 @@ export class Pipeline<Row> implements Plannable<Row> {
   }
 
   #add<Out, State>(stage: Stage<Row, Out, State>): Pipeline<Out> {
-    return new Pipeline(async () => addStage(await this[PLAN](), stage));
+    return new Pipeline(async (context) => addStage(await this[PLAN](context), stage), {
+      inputs: [this],
+    });
   }
 }
 

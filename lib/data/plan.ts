@@ -82,3 +82,7 @@ export interface Cursor<Row> {
 export function isThenable<T>(value: Awaitable<T>): value is Promise<T> {
   return typeof value === 'object' && typeof (value as Promise<T> | null)?.then === 'function';
 }
+
+export function isPipeline(value: unknown): value is Plannable<unknown> {
+  return typeof value === 'object' && value !== null && PLAN in value;
+}

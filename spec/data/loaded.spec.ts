@@ -1,16 +1,17 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
+import { from } from 'dogear/data';
+import { DataLoader } from 'dogear/loader';
 import fc from 'fast-check';
 import { parquetWriteBuffer } from 'hyparquet-writer';
-import { afterAll, describe, expect, it, vi } from 'vitest';
-import { csv, from, jsonl, mix, parquet, text } from '../../lib/data/index.js';
-import { DataLoader } from '../../lib/loader/index.js';
+import { afterAll, describe, expect, it } from 'vitest';
 import { newFolder } from '../folders.js';
-import { refusal } from '../state/exact.js';
+import { expectRefusal } from '../loader/drive.js';
+import { build, ofRecipe } from './build.js';
 import { model } from './model.js';
-import { passOf, range, rejection, viaJson } from './read.js';
-import { build, recipes } from './recipes.js';
+import { passOf, range, viaJson } from './read.js';
+import { recipes } from './recipes.js';
 
 const MOST_ROWS = 80;
 const folder = newFolder(afterAll);
@@ -22,25 +23,37 @@ function save(name, content) {
 
 const lines = (toLine) => range(30).map(toLine).join('\n');
 const columnData = [{ name: 'n', type: 'INT32', data: range(30) }];
-const files = {
-  jsonl: save('a.jsonl', lines((n) => (n % 7 === 3 ? '{"n":' : `{"n":${n}}`))), // prettier-ignore
-  csv: save('a.csv', `n,note\n${lines((n) => `${n},"two\nlines"`)}`),
-  text: [save('a.txt.gz', gzipSync(lines(String))), save('b.txt', lines((n) => n + 30))], // prettier-ignore
-  parquet: save('a.parquet', Buffer.from(parquetWriteBuffer({ columnData, rowGroupSize: 8 }))),
-};
-const sources = {
-  jsonl: () => jsonl(files.jsonl, { onError: 'skip' }),
-  parquet: () => parquet(files.parquet),
-  // A mix stands between, since the model counts a recipe's own stages only.
-  csv: () => alone(csv(files.csv).map(({ n }) => ({ n: Number(n) }))),
-  text: () => alone(text(files.text).map((line) => ({ n: Number(line) }))),
-};
-const alone = (pipeline) => mix([pipeline], { until: 'first' });
+const file = (format, files, options = {}) => ({ kind: 'file', format, files, options });
+const broken = save(
+  'a.jsonl',
+  lines((n) => (n % 7 === 3 ? '{"n":' : `{"n":${n}}`)),
+);
+const texts = [
+  save('a.txt.gz', gzipSync(lines(String))),
+  save(
+    'b.txt',
+    lines((n) => n + 30),
+  ),
+];
+const table = save('a.parquet', Buffer.from(parquetWriteBuffer({ columnData, rowGroupSize: 8 })));
+const FILES = [
+  file('jsonl', broken, { onError: 'skip' }),
+  file('csv', save('a.csv', `n,note\n${lines((n) => `${n},"two\nlines"`)}`)),
+  file('text', texts),
+  file('text', texts, { interleave: 2 }),
+  file('parquet', table),
+];
+const allRecipes = recipes({
+  leaves: [{ weight: 4, arbitrary: fc.constantFrom(...FILES) }],
+  failing: [0],
+});
+const count = (max) => fc.integer({ min: 1, max });
+const share = (divisor) => ({ numRuns: Math.ceil(fc.readConfigureGlobal().numRuns / divisor) });
 
 /** The partitions' models, which take turns. */
 async function expectedRows(recipe, { partitions, ...pass }) {
   const turns = range(partitions).map((partition) =>
-    model(recipe, passOf({ ...pass, partition, partitions }), sources),
+    model(recipe, passOf({ ...pass, partition, partitions })),
   );
   const rows = [];
   while (turns.length > 0 && rows.length < MOST_ROWS) {
@@ -56,7 +69,7 @@ async function loadedRows(recipe, options, legs) {
   const rows = [];
   for (let variant = 0, state; rows.length < MOST_ROWS; variant++) {
     const [batchSize, batches] = legs[variant % legs.length];
-    const dataset = () => build(recipe, { variant, sources });
+    const dataset = () => build(recipe, { variant });
     await using loader = new DataLoader({ ...options, dataset, batchSize });
     if (state) loader.loadStateDict(state);
     const lastStep = loader.step + batches;
@@ -76,24 +89,85 @@ async function loadedRows(recipe, options, legs) {
   return rows.slice(0, MOST_ROWS);
 }
 
+const PARTITIONS = 3;
+
+/** Each leg is a world of loaders, which go on from the states of the one before. */
+async function rowsByPartition(recipe, options, legs) {
+  const rows = range(PARTITIONS).map(() => []);
+  async function runRank({ batches, ...settings }, states) {
+    await using loader = new DataLoader({ ...options, ...settings, dataset: ofRecipe });
+    if (states) loader.loadStateDict(states);
+    const lastStep = loader.step + batches;
+    // It is taken before the end of an epoch, so that no partition goes on to the next.
+    let state = loader.stateDict();
+    try {
+      for await (const batch of loader) {
+        for (const { n, partition } of batch) rows[partition].push(n);
+        state = loader.stateDict();
+        if (loader.step === lastStep) break;
+      }
+    } catch (error) {
+      if (error.code !== 'NO_ROWS') throw error;
+    }
+    return viaJson(state);
+  }
+  let states;
+  for (const [variant, leg] of legs.entries()) {
+    const world = { ...leg, args: { recipe, variant }, partitions: PARTITIONS };
+    const saved = states;
+    states = await Promise.all(
+      range(leg.worldSize).map((rank) => runRank({ ...world, rank }, saved)),
+    );
+  }
+  return rows;
+}
+
 describe('a pipeline in a loader', () => {
   it('gives the rows of its model from any source, stopped after any batch', async () => {
-    vi.spyOn(process, 'emitWarning').mockImplementation(() => {}); // Rows are skipped on purpose.
-    const leaves = Object.keys(sources).map((kind) => fc.constant({ kind }));
-    const count = (max) => fc.integer({ min: 1, max });
     const options = fc.record({ seed: fc.nat(), shuffle: fc.boolean(), partitions: count(3) });
     const legs = fc.array(fc.tuple(count(9), count(6)), { minLength: 1 });
     await fc.assert(
+      fc.asyncProperty(allRecipes, options, legs, async (recipe, options, legs) => {
+        const expected = await expectedRows(recipe, options);
+        expect(await loadedRows(recipe, options, legs)).toEqual(expected);
+      }),
+      share(5),
+    );
+  });
+
+  it.each([
+    ['other ranks', [0], 10],
+    ['other ranks and workers', [0, 1, 2], 150],
+  ])('gives each partition the rows of its model, resumed on %s', async (_, workers, divisor) => {
+    const options = fc.record({ seed: fc.nat(), shuffle: fc.boolean() });
+    const leg = fc.record({
+      worldSize: count(PARTITIONS),
+      workers: fc.constantFrom(...workers),
+      batchSize: count(5),
+      batches: count(3),
+    });
+    // The last leg takes at least so many rows from each partition that has them.
+    const last = { worldSize: PARTITIONS, batchSize: 1, batches: 10 };
+    await fc.assert(
       fc.asyncProperty(
-        recipes({ leaves, failing: [0] }),
+        allRecipes,
         options,
-        legs,
+        fc.array(leg, { minLength: 2, maxLength: 4 }),
         async (recipe, options, legs) => {
-          const expected = await expectedRows(recipe, options);
-          expect(await loadedRows(recipe, options, legs)).toEqual(expected);
+          const given = await rowsByPartition(recipe, options, [...legs, last]);
+          for (const [partition, rows] of given.entries()) {
+            const expected = [];
+            for await (const { n } of model(
+              recipe,
+              passOf({ ...options, partition, partitions: PARTITIONS }),
+            )) {
+              if (expected.push(n) >= Math.max(rows.length, last.batches)) break;
+            }
+            expect(rows).toEqual(expected);
+          }
         },
       ),
-      { numRuns: Math.ceil(fc.readConfigureGlobal().numRuns / 5) },
+      share(divisor),
     );
   });
 
@@ -103,9 +177,7 @@ describe('a pipeline in a loader', () => {
     await before[Symbol.asyncIterator]().next();
     await using after = loaderOf(20);
     after.loadStateDict(before.stateDict());
-    const message = await rejection(after.open(), 'WRONG_DATA');
-    expect(message).toMatch(/shuffle\(10\)/);
-    expect(message).toMatch(/shuffle\(20\)/);
+    await expectRefusal(() => after.open(), 'WRONG_DATA', 'shuffle(10)', 'shuffle(20)');
   });
 
   it('refuses a state whose packed rows have been through JSON', async () => {
@@ -115,7 +187,7 @@ describe('a pipeline in a loader', () => {
         .shuffle(5);
     await using loader = new DataLoader({ dataset });
     await loader[Symbol.asyncIterator]().next();
-    refusal(() => loader.loadStateDict(viaJson(loader.stateDict())), 'WRONG_STATE');
+    await expectRefusal(() => loader.loadStateDict(viaJson(loader.stateDict())), 'WRONG_STATE');
   });
 
   it('resumes a held -0 as 0, and without an undefined field, after JSON', async () => {
@@ -130,6 +202,6 @@ describe('a pipeline in a loader', () => {
   it('throws on a rank that has no row to repeat', async () => {
     const dataset = () => from([1]).repeat().shuffle(4);
     await using loader = new DataLoader({ dataset, rank: 1, worldSize: 2 });
-    await rejection(loader[Symbol.asyncIterator]().next(), 'NO_ROWS');
+    await expectRefusal(() => loader[Symbol.asyncIterator]().next(), 'NO_ROWS');
   });
 });

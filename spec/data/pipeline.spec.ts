@@ -4,9 +4,10 @@ import { from, mix, paged } from '../../lib/data/index.js';
 import { END, isThenable, PLAN } from '../../lib/data/plan.js';
 import { IncrementalState } from '../../lib/state/index.js';
 import { expectExact, refusal } from '../state/exact.js';
+import { build } from './build.js';
 import { model } from './model.js';
 import { open, passOf, range, read, readEach, viaJson, watched } from './read.js';
-import { build, recipes } from './recipes.js';
+import { recipes } from './recipes.js';
 
 const MOST_ROWS = 60;
 
@@ -39,10 +40,12 @@ async function* interrupted(makePipeline, pass, moves) {
         cursor = await open(makePipeline(at), { ...pass, state });
       }
       const row = await cursor.next();
-      if (row === END) return;
+      if (row === END) break;
       yield row;
       row.n = -1;
     }
+    const state = viaJson(cursor.state());
+    expect(await read(makePipeline(1), { ...pass, state })).toEqual([]);
   } finally {
     await cursor.close();
   }
@@ -151,6 +154,15 @@ describe('a pipeline', () => {
     ['shuffle', [10, 42], "the loader's seed"],
     ['pack', [0], 'an integer from 1'],
     ['pack', [8, { pad: 0 }], 'padding'],
+    ['map', [String, { onError: 'ignore' }], '"throw" or "skip"'],
+    ['through', [Array.of], 'an object { name'],
+    ['through', [{ init: Object, step: Array.of }], 'as name'],
+    ['through', [{ name: 'a', step: Array.of }], 'as init'],
+    ['through', [{ name: 'a', init: Object, step: Array.of, finish: Array }], 'no option "finish"'],
+    ['batch', [0], 'an integer from 1 up'],
+    ['batch', [2, { drop: true }], 'no option "drop"'],
+    ['bucket', [{ maxTokens: 8 }], 'a function as length'],
+    ['bucket', [{ length: Number }], 'as maxTokens'],
     ['take', [-1], 'an integer from 0 up'],
     ['repeat', [3], 'never ends'],
   ])('refuses %s with %j at once', (method, args, words) => {

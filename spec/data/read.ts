@@ -11,7 +11,8 @@ export const viaJson = (value) => JSON.parse(JSON.stringify(value));
 
 export function passOf({ seed = 0, ...pass } = {}) {
   const key = epochKey(seed, 0);
-  return { partition: 0, partitions: 1, shuffle: false, key, skip() {}, ...pass };
+  const unheard = { skip() {}, uncertain() {}, replaying: () => false };
+  return { partition: 0, partitions: 1, shuffle: false, key, ...unheard, ...pass };
 }
 
 /** Opens a pipeline as the loader does for one partition. */
@@ -59,41 +60,44 @@ export async function rejection(promise, code) {
 
 /** Passes a pipeline on, and lists in `faults` each way in which its reader breaks the contract. */
 export function watched(pipeline, faults, cursors = new Set()) {
-  return new Pipeline(async () => {
-    const plan = await pipeline[PLAN]();
-    async function openWatched(pass, state) {
-      const input = await plan.open(pass, state);
-      let status = 'ready';
-      const enter = (method, ...allowed) => {
-        if (!allowed.includes(status)) faults.push(`${method}() when ${status}`);
-      };
-      const cursor = {
-        async next() {
-          enter('next', 'ready');
-          status = 'busy';
-          try {
-            const row = await input.next();
-            status = row === END ? 'over' : 'ready';
-            return row;
-          } catch (error) {
-            status = 'over';
-            throw error;
-          }
-        },
-        state() {
-          enter('state', 'ready');
-          return input.state();
-        },
-        close() {
-          enter('close', 'ready', 'over');
-          status = 'closed';
-          cursors.delete(cursor);
-          return input.close();
-        },
-      };
-      cursors.add(cursor);
-      return cursor;
-    }
-    return { ...plan, open: openWatched };
-  });
+  return new Pipeline(
+    async () => {
+      const plan = await pipeline[PLAN]();
+      async function openWatched(pass, state) {
+        const input = await plan.open(pass, state);
+        let status = 'ready';
+        const enter = (method, ...allowed) => {
+          if (!allowed.includes(status)) faults.push(`${method}() when ${status}`);
+        };
+        const cursor = {
+          async next() {
+            enter('next', 'ready');
+            status = 'busy';
+            try {
+              const row = await input.next();
+              status = row === END ? 'ended' : 'ready';
+              return row;
+            } catch (error) {
+              status = 'failed';
+              throw error;
+            }
+          },
+          state() {
+            enter('state', 'ready', 'ended');
+            return input.state();
+          },
+          close() {
+            enter('close', 'ready', 'ended', 'failed');
+            status = 'closed';
+            cursors.delete(cursor);
+            return input.close();
+          },
+        };
+        cursors.add(cursor);
+        return cursor;
+      }
+      return { ...plan, open: openWatched };
+    },
+    { inputs: [pipeline] },
+  );
 }

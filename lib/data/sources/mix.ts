@@ -1,123 +1,128 @@
-import { warn } from '../../errors.js';
+import { isDeepStrictEqual } from 'node:util';
+import { quote } from '../../errors.js';
 import { ANYTHING, checkArgument, checkOptions, oneOf, type Rule } from '../../options.js';
+import { builtInKindOf } from '../../state/kind.js';
+import type { NamedMix } from '../fingerprint.js';
 import { Pipeline } from '../pipeline.js';
-import { END, PLAN, type Cursor, type Pass, type Plan, type Plannable } from '../plan.js';
-import { draw, fold } from '../random.js';
-import { confine, keyOf, roundsOf, type Chain } from '../stages/stage.js';
-import { after, AGAIN, stepping, type Step } from '../stages/step.js';
-import { closeBranches, openBranches } from './branches.js';
+import { PLAN, type Plannable } from '../plan.js';
+import { isUndivided } from '../traits.js';
+import { openMix, roundsOfMix, type Branch, type MixState } from './mix-cursor.js';
 
-export interface MixOptions {
+export interface MixOptions<Weights = readonly number[]> {
   /** How likely each pipeline is to give the next row. One of weight 0 is not read. Default: equal. */
-  weights?: readonly number[];
+  weights?: Weights;
   /** Whether a partition ends with the first pipeline that it finds empty, or goes on with the rest. */
   until: 'first' | 'all';
 }
 
 type RowOf<Source> = Source extends Plannable<infer Row> ? Row : never;
 
-interface State {
-  drawn: number;
-  /** The branches that have not ended. */
-  live: number[];
-  /** Their states. An array would be one leaf, whose delta cannot use the journals inside it. */
-  inputs: Record<number, unknown>;
-}
+type Sources = readonly Plannable<unknown>[] | Readonly<Record<string, Plannable<unknown>>>;
 
-const PIPELINES: Rule = [
-  'an array of one or more pipelines, such as from(rows),',
-  (value) => Array.isArray(value) && value.length > 0 && [...value].every((item) => item?.[PLAN]),
-];
-
-function weightsFor(count: number): Rule {
-  return [
-    `${count} finite numbers from 0 up, not all 0,`,
-    (value) => {
-      if (!Array.isArray(value) || value.length !== count) return false;
-      if (![...value].every((weight) => typeof weight === 'number' && weight >= 0)) return false;
-      const total = value.reduce((sum, weight) => sum + weight);
-      return total > 0 && total < Infinity;
-    },
-  ];
-}
-
-/** Takes each row from one of the pipelines, which is chosen at random by weight. */
+/**
+ * Takes each row from one of the pipelines, which is chosen at random by weight. A mix of a list
+ * must stay as it is at a resume.
+ *
+ * @example
+ * mix([web.repeat(), code.repeat()], { weights: [3, 1], until: 'first' });
+ */
 export function mix<Sources extends readonly Plannable<unknown>[]>(
   pipelines: readonly [...Sources],
   options: MixOptions,
-): Pipeline<RowOf<Sources[number]>> {
+): Pipeline<RowOf<Sources[number]>>;
+/**
+ * Takes each row from one of the named pipelines, which is chosen at random by weight. At a resume
+ * the weights may differ and names may be added, and each branch goes on with its next row. The
+ * weight 0 retires a branch and keeps its place.
+ *
+ * @throws `WRONG_DATA` at a resume if a name is gone, or the data of a branch has changed.
+ * @example
+ * mix({ web, code }, { weights: { web: 3, code: 1 }, until: 'all' });
+ */
+export function mix<Sources extends Readonly<Record<keyof Sources, Plannable<unknown>>>>(
+  pipelines: Sources,
+  options: MixOptions<Readonly<Record<keyof NoInfer<Sources>, number>>>,
+): Pipeline<RowOf<Sources[keyof Sources]>>;
+export function mix(pipelines: Sources, options: MixOptions<object>): Pipeline<unknown> {
   checkArgument('mix', 'its first argument', pipelines, PIPELINES);
   checkArgument('mix', 'until', options?.until, oneOf('first', 'all'));
-  checkOptions('mix', options, { weights: weightsFor(pipelines.length), until: ANYTHING });
-  const sources = [...pipelines] as Plannable<RowOf<Sources[number]>>[];
+  // Sorted by code units, so that neither the order of keys nor the locale decides a draw.
+  const names = Array.isArray(pipelines) ? undefined : Object.keys(pipelines).sort();
+  const listed = <T>(each: object): T[] =>
+    names?.map((name) => (each as Record<string, T>)[name]) ?? [...(each as T[])];
+  const sources = listed<Plannable<unknown>>(pipelines);
+  const rule = names ? weightsNamed(names) : weightsListed(sources.length);
+  checkOptions('mix', options, { weights: rule, until: ANYTHING });
   // JSON would turn a weight of -0 into 0, and so change the fingerprint.
-  const weights = options.weights?.map(Math.abs) ?? sources.map(() => 1);
+  const weights = options.weights
+    ? listed<number>(options.weights).map(Math.abs)
+    : sources.map(() => 1);
   const { until } = options;
+  const undivided = sources.some(isUndivided);
 
-  return new Pipeline(async () => {
-    const plans: Chain<RowOf<Sources[number]>>[] = await Promise.all(
-      sources.map(async (source) => source[PLAN]()),
-    );
-    const endless = plans.filter((_, index) => weights[index] > 0).map((plan) => plan.endless);
-    return confine({
-      fingerprint: { source: 'mix', of: plans.map((plan) => plan.fingerprint), weights, until },
-      fresh: plans.every((plan) => plan.fresh),
-      endless: until === 'all' ? endless.includes(true) : !endless.includes(false),
-      undivided: plans.some((plan) => plan.undivided),
-      rounds: ({ live, inputs }: State) => live.flatMap((i) => roundsOf(plans[i], inputs[i])),
-      open: (pass, state) => openMix(plans, { weights, until }, pass, state as State | undefined),
-    });
-  });
+  return new Pipeline(
+    async (context) => {
+      const branches = await Promise.all(
+        sources.map(async (source, index): Promise<Branch<unknown>> => {
+          const [name, weight] = [names?.[index], weights[index]];
+          const makePlan = async (): ReturnType<Branch<unknown>['makePlan']> =>
+            source[PLAN](context);
+          // The data of a retired branch need not be there any more.
+          const isRetired = names && weight === 0;
+          return { name, weight, makePlan, plan: isRetired ? undefined : await makePlan() };
+        }),
+      );
+      const endless = branches.filter(({ weight }) => weight > 0).map(({ plan }) => plan?.endless);
+      return {
+        fingerprint: names
+          ? fingerprintNamed(branches, until, undivided)
+          : { source: 'mix', of: branches.map(({ plan }) => plan?.fingerprint), weights, until },
+        fresh: branches.every(({ plan }) => plan?.fresh),
+        endless: until === 'all' ? endless.includes(true) : !endless.includes(false),
+        rounds: (state: MixState) => roundsOfMix(branches, state),
+        open: (pass, state) => openMix(branches, until, pass, state as MixState | undefined),
+      };
+    },
+    { inputs: sources },
+  );
 }
 
-async function openMix<Row>(
-  plans: Plan<Row>[],
-  { weights, until }: Required<MixOptions>,
-  pass: Pass,
-  state: State | undefined,
-): Promise<Cursor<Row>> {
-  const key = fold(keyOf(pass, 'stage', 0), pass.partition);
-  const indexes = state?.live ?? [...weights.keys()].filter((index) => weights[index] > 0);
-  const live = await openBranches(plans, indexes, pass, state?.inputs);
-  let drawn = state?.drawn ?? 0;
-  let chosen = 0;
-
-  function choose(): Step<Row> {
-    if (live.length === 0) return END;
-    let total = 0;
-    for (const { index } of live) total += weights[index];
-    let point = draw(key, drawn++) * total;
-    for (chosen = 0; chosen < live.length - 1; chosen++) {
-      point -= weights[live[chosen].index];
-      if (point < 0) break;
-    }
-    return after(live[chosen].input.next(), handOn);
-  }
-  async function dropChosen(): Promise<typeof AGAIN> {
-    await closeBranches(live.splice(chosen, 1));
-    return AGAIN;
-  }
-  function handOn(row: Row | typeof END): Step<Row> {
-    if (row !== END) return row;
-    if (until === 'all') return dropChosen();
-    const { index } = live[chosen];
-    if (plans[index].endless) warnOfEarlyEnd(index, pass);
-    return END;
-  }
-  return {
-    next: stepping<Row>(choose),
-    state: (): State => ({
-      drawn,
-      live: live.map(({ index }) => index),
-      inputs: Object.fromEntries(live.map(({ index, input }) => [index, input.state()])),
-    }),
-    close: () => closeBranches(live),
-  };
+function fingerprintNamed(all: Branch<unknown>[], until: string, undivided: boolean): NamedMix {
+  const branches = all.map(({ name = '', weight, plan }) => ({
+    ...{ name, weight },
+    ...(plan && { of: plan.fingerprint }),
+  }));
+  return { source: 'mix', branches, until, undivided };
 }
 
-function warnOfEarlyEnd(index: number, { partition }: Pass): void {
-  const problem =
-    `The mix's pipeline ${index} has no row to repeat on partition ${partition}, ` +
-    'so that partition ends and leaves its share of the other pipelines unread.';
-  warn('MIX_ENDED_EARLY', `${problem} Use fewer partitions, or until: 'all'.`);
+const PIPELINES: Rule = [
+  'an array or object of one or more pipelines, such as from(rows),',
+  (value) => {
+    if (!Array.isArray(value) && builtInKindOf(value) !== 'Object') return false;
+    const items = Array.isArray(value) ? [...value] : Object.values(value as object);
+    return items.length > 0 && items.every((item) => item?.[PLAN]);
+  },
+];
+
+function weightsListed(count: number): Rule {
+  return [
+    `${count} finite numbers from 0 up, not all 0,`,
+    (value) => Array.isArray(value) && value.length === count && areWeights([...value]),
+  ];
+}
+
+function weightsNamed(names: string[]): Rule {
+  return [
+    `an object with a finite number from 0 up, not all 0, for each of ${names.map(quote).join(', ')} and no other`,
+    (value) =>
+      builtInKindOf(value) === 'Object' &&
+      isDeepStrictEqual(Object.keys(value as object).sort(), names) &&
+      areWeights(Object.values(value as object)),
+  ];
+}
+
+function areWeights(values: unknown[]): boolean {
+  if (!values.every((weight) => typeof weight === 'number' && weight >= 0)) return false;
+  const total = (values as number[]).reduce((sum, weight) => sum + weight);
+  return total > 0 && total < Infinity;
 }

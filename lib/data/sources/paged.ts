@@ -1,13 +1,12 @@
 import { describe, DogearError, quote, warn } from '../../errors.js';
 import { A_FUNCTION, checkArgument } from '../../options.js';
 import { copyBinary } from '../../state/bytes.js';
-import { Journal } from '../../state/journal.js';
+import { TrackedList } from '../../state/tracked/list.js';
 import { isObject } from '../../state/kind.js';
 import { Pipeline } from '../pipeline.js';
 import { END, type Awaitable, type Cursor, type Pass } from '../plan.js';
 import { copyRow } from '../row.js';
 import { copierFor } from '../stages/copier.js';
-import { confine } from '../stages/stage.js';
 import { after, AGAIN, stepping, type Step } from '../stages/step.js';
 
 export interface Page<Row, Next> {
@@ -35,12 +34,11 @@ const copy = copierFor('paged');
 export function paged<Row, Next = any>(fetchPage: FetchPage<Row, Next>): Pipeline<Row> {
   checkArgument('paged', 'its argument', fetchPage, A_FUNCTION);
   let warned = false;
-  return new Pipeline(() =>
-    confine({
+  return new Pipeline(
+    () => ({
       fingerprint: { source: 'paged' },
       fresh: true,
       endless: false,
-      undivided: true,
       open(pass, state) {
         if (pass.shuffle && !warned) {
           warned = true;
@@ -50,6 +48,7 @@ export function paged<Row, Next = any>(fetchPage: FetchPage<Row, Next>): Pipelin
         return openPages(fetchPage, pass, state as State<Row, Next> | undefined);
       },
     }),
+    { undivided: true },
   );
 }
 
@@ -59,7 +58,7 @@ function openPages<Row, Next>(
   pass: Pass,
   state: State<Row, Next> | undefined,
 ): Cursor<Row> {
-  const rest = new Journal(state?.rest.slice());
+  const rest = new TrackedList(state?.rest.slice());
   let started = state?.started ?? false;
   let next = state?.next ?? null;
 

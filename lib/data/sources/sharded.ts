@@ -1,8 +1,9 @@
 import { describe, DogearError, quote } from '../../errors.js';
-import { A_FUNCTION, checkArgument, checkOptions, type Rule } from '../../options.js';
+import { A_FUNCTION, ANYTHING, checkArgument, checkOptions, type Rule } from '../../options.js';
 import { copyBinary } from '../../state/bytes.js';
-import { isObject } from '../../state/kind.js';
-import { A_NAME, digestOf } from '../fingerprint.js';
+import { builtInKindOf, isObject } from '../../state/kind.js';
+import { digestOf } from '../digest.js';
+import { A_NAME } from '../fingerprint.js';
 import { shareOf } from '../indexed.js';
 import { interleave, INTERLEAVE } from '../interleave.js';
 import { permutation } from '../permutation.js';
@@ -59,10 +60,13 @@ export function sharded<Row, Shard, Position = any>(
   checkArgument('sharded', 'name', source.name, A_NAME);
   checkArgument('sharded', 'shards', source.shards, A_FUNCTION);
   checkArgument('sharded', 'read', source.read, A_FUNCTION);
-  if ('interleave' in source) {
-    const message =
-      'sharded takes interleave in its second argument: sharded(source, { interleave }).';
-    throw new DogearError('INVALID_ARGUMENT', message);
+  // The fields of a class's instance are its own business.
+  if (builtInKindOf(source) === 'Object') {
+    checkOptions("sharded's first argument", source, {
+      name: ANYTHING,
+      shards: ANYTHING,
+      read: ANYTHING,
+    });
   }
   checkOptions('sharded', options, { interleave: INTERLEAVE });
   const { name } = source;

@@ -1,7 +1,7 @@
 import { A_FUNCTION, checkArgument } from '../../options.js';
 import { END } from '../plan.js';
 import { randomFor } from '../random.js';
-import { Drought } from './drought.js';
+import { EmptyLoopGuard } from './empty-loop-guard.js';
 import type { RowFunction } from './map.js';
 import type { Stage } from './stage.js';
 import { after, AGAIN, stepping, type Step } from './step.js';
@@ -21,9 +21,9 @@ export function filter<Row>(test: RowFunction<Row, unknown>): Stage<Row, Row, St
       const input = await plan.open(pass, state?.input);
       let place = state?.place ?? 0;
       let candidate: Row;
-      const drought = new Drought('filter', plan, input);
+      const guard = new EmptyLoopGuard('filter', plan, input);
       function decide(keeps: unknown): Step<Row> {
-        drought.note(Boolean(keeps));
+        guard.note(Boolean(keeps));
         return keeps ? candidate : AGAIN;
       }
       function examine(row: Row | typeof END): Step<Row> {

@@ -1,17 +1,15 @@
-import { describe, DogearError } from '../../errors.js';
+import { describe, DogearError, warn } from '../../errors.js';
 import { A_FUNCTION, checkArgument } from '../../options.js';
-import { Journal } from '../../state/journal.js';
-import { isObject } from '../../state/kind.js';
+import { TrackedList } from '../../state/tracked/list.js';
+import { weigh } from '../../state/diff/weigh.js';
 import { END, type Awaitable } from '../plan.js';
 import { randomFor } from '../random.js';
+import { collect, isMany, type Many } from './collect.js';
 import { copierFor } from './copier.js';
-import { Drought } from './drought.js';
+import { EmptyLoopGuard } from './empty-loop-guard.js';
 import type { RowFunction } from './map.js';
 import type { Stage } from './stage.js';
 import { after, AGAIN, stepping, type Step } from './step.js';
-
-/** Any finite iterable but a string. */
-export type Many<Row> = (Iterable<Row> | AsyncIterable<Row>) & object;
 
 interface State<Out> {
   input: unknown;
@@ -21,25 +19,35 @@ interface State<Out> {
   rest: readonly Out[];
 }
 
+/** A result of more bytes than this gets a warning. */
+const LARGE_BYTES = 16 * 2 ** 20;
+
 const copy = copierFor('flatMap');
 
 export function flatMap<In, Out>(fn: RowFunction<In, Many<Out>>): Stage<In, Out, State<Out>> {
   checkArgument('flatMap', 'its argument', fn, A_FUNCTION);
+  let warned = false;
   return {
     name: 'flatMap',
     fresh: true,
     async open(plan, pass, state, key) {
-      const rest = new Journal(state?.rest.slice());
+      const rest = new TrackedList(state?.rest.slice());
       const input = await plan.open(pass, state?.input);
       let place = state?.place ?? 0;
-      const drought = new Drought('flatMap', plan, input);
+      const guard = new EmptyLoopGuard('flatMap', plan, input);
       function hold(rows: Out[]): Step<Out> {
-        drought.note(rows.length > 0);
+        guard.note(rows.length > 0);
+        if (!warned && rows.length > 1 && weigh(rows, LARGE_BYTES) > LARGE_BYTES) {
+          warned = true;
+          warnOfSize(rows);
+        }
         rest.restack(rows);
         return AGAIN;
       }
       function expand(row: In | typeof END): Step<Out> {
-        return row === END ? END : after(after(fn(row, randomFor(key, place++)), collect), hold);
+        return row === END
+          ? END
+          : after(after(fn(row, randomFor(key, place++)), collectRows), hold);
       }
       return {
         next: stepping<Out>(() =>
@@ -52,20 +60,15 @@ export function flatMap<In, Out>(fn: RowFunction<In, Many<Out>>): Stage<In, Out,
   };
 }
 
-/** Each row is copied as it comes, since a generator may yield one object again and again. */
-function collect<Row>(many: Many<Row>): Awaitable<Row[]> {
-  if (isObject(many) && Symbol.iterator in many) {
-    const rows = [];
-    for (const row of many) rows.push(copy(row));
-    return rows;
-  }
-  if (isObject(many) && Symbol.asyncIterator in many) return collectAsync(many);
+function collectRows<Row>(many: Many<Row>): Awaitable<Row[]> {
+  if (isMany(many)) return collect(many, copy);
   const problem = `flatMap's function must return an array or iterable; found ${describe(many)}.`;
   throw new DogearError('INVALID_DATASET', `${problem} Return [row] for one row, and [] for none.`);
 }
 
-async function collectAsync<Row>(many: AsyncIterable<Row>): Promise<Row[]> {
-  const rows = [];
-  for await (const row of many) rows.push(copy(row));
-  return rows;
+function warnOfSize(rows: unknown[]): void {
+  const problem =
+    `flatMap made ${rows.length} rows of about ${Math.round(weigh(rows) / 2 ** 20)} MiB from one ` +
+    'row. It holds them in memory and in each state until they are handed on.';
+  warn('LARGE_FLAT_MAP', `${problem} To read shards, use sharded(), whose state is a position.`);
 }

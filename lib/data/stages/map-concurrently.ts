@@ -8,14 +8,15 @@ export interface MapState<In> {
   /** How many rows have been handed on. */
   place: number;
   /** The rows that were read beyond those, each in the slot `place % rows.length`. */
-  waiting?: { rows: readonly (In | null)[]; count: number };
+  waiting?: { rows: readonly (In | null)[]; count: number; concurrency?: number };
 }
 
 const copy = copierFor('map');
 
 /**
  * The state holds the rows that are being worked on, as they came in. So it does not depend on which
- * calls have finished, and can be resumed at any concurrency.
+ * calls have finished, and can be resumed at any concurrency. A replay reads ahead only as far as
+ * the state's run did, since the input takes whatever is read then for rows that it has given before.
  */
 export async function mapConcurrently<In, Out>(
   plan: Plan<In>,
@@ -25,7 +26,8 @@ export async function mapConcurrently<In, Out>(
   concurrency: number,
 ): Promise<Cursor<Out>> {
   const restored = waitingRows(state);
-  const size = Math.max(concurrency, restored.length);
+  let width = state?.waiting?.concurrency ?? state?.waiting?.rows.length ?? 1;
+  const size = Math.max(concurrency, width, restored.length);
   const ring = new TrackedList<In | null>(Array.from({ length: size }, () => null));
   let place = state?.place ?? 0;
   let read = place;
@@ -39,7 +41,11 @@ export async function mapConcurrently<In, Out>(
 
   return {
     async next() {
-      for (let at = place + running.length; at < place + concurrency; at++) {
+      if (width !== concurrency && !pass.replaying()) {
+        width = concurrency;
+        pass.uncertain();
+      }
+      for (let at = place + running.length; at < place + width; at++) {
         if (at === read) {
           let row = input.next();
           if (isThenable(row)) row = await row;
@@ -55,7 +61,11 @@ export async function mapConcurrently<In, Out>(
       return running.shift() as Promise<Out>;
     },
     state(): MapState<In> {
-      return { input: input.state(), place, waiting: { rows: ring.items, count: read - place } };
+      return {
+        input: input.state(),
+        place,
+        waiting: { rows: ring.items, count: read - place, concurrency: width },
+      };
     },
     close: () => input.close(),
   };

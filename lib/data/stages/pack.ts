@@ -3,7 +3,7 @@ import { describe, DogearError } from '../../errors.js';
 import { checkArgument, integer } from '../../options.js';
 import { TrackedList } from '../../state/tracked/list.js';
 import { END } from '../plan.js';
-import { Drought } from './drought.js';
+import { EmptyLoopGuard } from './empty-loop-guard.js';
 import type { Stage } from './stage.js';
 import { after, AGAIN, stepping, type Step } from './step.js';
 
@@ -24,7 +24,7 @@ export function pack(length: number): Stage<Tokens, Int32Array, State> {
     async open(plan, pass, state) {
       const input = await plan.open(pass, state?.input);
       const rest = new TrackedList(state?.rest.slice());
-      const drought = new Drought('pack', plan, input);
+      const guard = new EmptyLoopGuard('pack', plan, input);
       // Between two rows this is empty, so it is no part of the state.
       let row = new Int32Array(length);
       let filled = 0;
@@ -32,7 +32,7 @@ export function pack(length: number): Stage<Tokens, Int32Array, State> {
       function hold(tokens: Tokens | typeof END): Step<Int32Array> {
         if (tokens === END) return END;
         rest.restack(toIntegers(tokens));
-        drought.note(tokens.length > 0);
+        guard.note(tokens.length > 0);
         return AGAIN;
       }
       function fill(): Step<Int32Array> {

@@ -5,8 +5,6 @@ import { fold, type Key } from '../random.js';
 export interface Chain<Row> extends Plan<Row> {
   /** How many stages follow its source. */
   stages?: number;
-  /** It contains a source that cannot be split over partitions. */
-  undivided?: boolean;
   /** See `roundsOf`. */
   rounds?(state: unknown): number[];
 }
@@ -29,9 +27,9 @@ export interface Stage<In, Out, State = never> {
 }
 
 /** What is folded into a pass's key first. Sources fold in numbers from 0 up, so none can clash. */
-const USES = { stage: -1, round: -2, branch: -3 };
+const USES = { stage: -1, round: -2, branch: -3, name: -4 };
 
-/** The key of a pipeline's nth stage, of a repeat's nth round, or of a mix's nth branch. */
+/** The key of a pipeline's nth stage, of a repeat's nth round, or of a mix's branch. */
 export function keyOf(pass: Pass, use: keyof typeof USES, nth: number): Key {
   return fold(fold(pass.key, USES[use]), nth);
 }
@@ -41,28 +39,26 @@ export function addStage<In, Out, State>(
   input: Chain<In>,
   stage: Stage<In, Out, State>,
 ): Chain<Out> {
-  const { fingerprint, stages = 0, undivided } = input;
-  return confine({
+  const { fingerprint, stages = 0 } = input;
+  return {
     fingerprint: [...(stages > 0 ? (fingerprint as unknown[]) : [fingerprint]), stage.name],
     fresh: stage.fresh ?? input.fresh,
     endless: stage.endless ?? input.endless,
     stages: stages + 1,
-    undivided,
     rounds: (state) =>
       stage.rounds?.(state as State) ?? roundsOf(input, (state as { input: unknown }).input),
     open(pass, state) {
       const key = fold(keyOf(pass, 'stage', stages + 1), pass.partition);
       return stage.open(input, pass, state as State | undefined, key);
     },
-  });
+  };
 }
 
 /** Stands in for an input that has ended. */
 export const ENDED: Cursor<never> = { next: () => END, state: () => null, close() {} };
 
-/** Makes an undivided plan run on partition 0, as if there were no others. */
-export function confine<Row>(plan: Chain<Row>): Chain<Row> {
-  if (!plan.undivided) return plan;
+/** Makes a plan run on partition 0, as if there were no others. */
+export function confine<Row>(plan: Plan<Row>): Plan<Row> {
   return {
     ...plan,
     open: (pass, state) =>

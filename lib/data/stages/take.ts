@@ -18,7 +18,11 @@ export function take<Row>(rows: number): Stage<Row, Row, State> {
       const input = await plan.open({ ...pass, watch: undefined }, state?.input);
       let taken = state?.taken ?? 0;
       return {
-        next: () => (taken++ < share ? input.next() : END),
+        next() {
+          if (taken >= share) return END;
+          taken++;
+          return input.next();
+        },
         state: (): State => ({ input: input.state(), taken }),
         close: () => input.close(),
       };

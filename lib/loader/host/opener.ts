@@ -1,10 +1,11 @@
+import { closeAll, type Resource } from '../../data/close.js';
 import type { DatasetContext, DatasetFunction } from '../../data/dataset.js';
 import { isIndexed, openIndexed } from '../../data/indexed.js';
-import { END, isThenable, PLAN, type Awaitable, type Cursor } from '../../data/plan.js';
+import { END, isPipeline, isThenable, PLAN, type Awaitable, type Cursor } from '../../data/plan.js';
 import type { Pass, Plannable } from '../../data/plan.js';
 import { epochKey } from '../../data/random.js';
+import { holdResources } from '../../data/traits.js';
 import { describe, DogearError } from '../../errors.js';
-import { isObject } from '../../state/kind.js';
 import { isSameData, type Fingerprint } from '../position/fingerprints.js';
 import type { DatasetState } from '../position/loader-state.js';
 import type { News, Setup, Start } from '../messages.js';
@@ -56,21 +57,39 @@ export class Opener {
     readonly setup: Setup,
   ) {}
 
+  /** What the dataset's function opened is closed after the source, or at once if there is none. */
   async open(opening: Opening): Promise<Source> {
+    const held: Resource[] = [];
+    try {
+      const source = await this.#open(opening, held);
+      if (held.length === 0) return source;
+      const close = source.close.bind(source);
+      source.close = () =>
+        Promise.resolve()
+          .then(close)
+          .finally(() => closeAll(held));
+      return source;
+    } catch (error) {
+      await Promise.allSettled([closeAll(held)]);
+      throw error;
+    }
+  }
+
+  async #open(opening: Opening, held: Resource[]): Promise<Source> {
     const { epoch, earlier, ended, given } = opening.start;
     // Not awaiting what is there already lets an inline loader know its length at once.
-    const making = this.#make(opening, epoch);
+    const making = this.#make(opening, epoch, held);
     const { fingerprint, open } = isThenable(making) ? await making : making;
     if (earlier && !isSameData(earlier.fingerprint, fingerprint)) {
       // Either this is other data than the state's, or the dataset differs from epoch to epoch.
-      const { fingerprint } = await this.#make(opening, earlier.epoch);
+      const { fingerprint } = await this.#make(opening, earlier.epoch, held);
       opening.tell({ type: 'opened', epoch: earlier.epoch, fingerprint });
     }
     opening.tell({ type: 'opened', epoch, fingerprint });
     return ended ? { ...NO_ROWS, place: given } : open();
   }
 
-  #make(opening: Opening, epoch: number): Awaitable<Made> {
+  #make(opening: Opening, epoch: number, held: Resource[]): Awaitable<Made> {
     const { partition, partitions } = opening.start;
     const read = new Set<string>();
     const context: DatasetContext<unknown> = {
@@ -88,7 +107,10 @@ export class Opener {
     };
     const { create } = this;
     const rows = create(context);
-    const adapt = (dataset: unknown): Awaitable<Made> => this.#adapt(dataset, opening, read);
+    const adapt = (dataset: unknown): Awaitable<Made> => {
+      if (isPipeline(dataset)) held.push(...holdResources(dataset));
+      return this.#adapt(dataset, opening, read);
+    };
     return isThenable(rows) ? Promise.resolve(rows).then(adapt) : adapt(rows);
   }
 
@@ -97,11 +119,10 @@ export class Opener {
     const { partition, partitions, epoch, given } = start;
     const { seed, shuffle } = this.setup;
     const pass = { partition, partitions, shuffle, key: epochKey(seed, epoch), ...hooks };
-    const isPipeline = isObject(dataset) && PLAN in dataset;
-    if ((isPipeline || isIndexed(dataset)) && partitions > 1 && read.size === 2) {
+    if ((isPipeline(dataset) || isIndexed(dataset)) && partitions > 1 && read.size === 2) {
       tell({ type: 'warning', code: 'SPLIT_TWICE', message: SPLIT_TWICE });
     }
-    if (isPipeline) return planPipeline(dataset as Plannable<unknown>, pass, opening);
+    if (isPipeline(dataset)) return planPipeline(dataset, pass, opening);
     if (isIndexed(dataset)) {
       if ('stateDict' in dataset) throw new DogearError('INVALID_DATASET', INDEXED_WITH_STATE);
       const source = { place: given, state: undefined, fresh: false, splitsItself: false };

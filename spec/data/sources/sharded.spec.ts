@@ -142,7 +142,9 @@ describe('sharded', () => {
     const source = { name: 'a', shards: () => [], read: () => [] };
     expect(() => sharded({ ...source, name: '' })).toThrow(/name/);
     expect(() => sharded({ ...source, shards: [] })).toThrow(/shards/);
-    expect(() => sharded({ ...source, interleave: 2 })).toThrow(/second argument/);
+    expect(() => sharded({ ...source, interleave: 2 })).toThrow(
+      /first argument has no option "interleave"/,
+    );
     expect(() => sharded(source, { interleave: 0 })).toThrow(/interleave/);
     expect(() => sharded(source, { width: 2 })).toThrow(/no option "width"/);
   });

@@ -46,6 +46,7 @@ describe('map with concurrency', () => {
     const skipsEven = new Pipeline(() => ({
       open: (pass, at = 0) => ({
         next() {
+          if (at > 6) return END;
           pass.skip(at++);
           return at < 6 ? at++ : END;
         },

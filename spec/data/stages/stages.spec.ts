@@ -1,4 +1,4 @@
-import { describe, expect, it } from 'vitest';
+import { describe, expect, it, vi } from 'vitest';
 import { from, mix } from '../../../lib/data/index.js';
 import { open, pull, range, read, readEach, rejection, sorted, stateAfter } from '../read.js';
 
@@ -21,6 +21,19 @@ describe('flatMap', () => {
     const pipeline = from([3, 2]).flatMap((n) => calls.push(n) && range(n));
     expect(await read(pipeline, { state: await stateAfter(pipeline, 1) })).toEqual([1, 2, 0, 1]);
     expect(calls).toEqual([3, 2]);
+  });
+
+  it('warns once of a very large result, and names sharded', async () => {
+    using warning = vi.spyOn(process, 'emitWarning').mockImplementation(() => {});
+    const mebibyte = 'x'.repeat(2 ** 20);
+    const ofSizes = (...sizes) => read(from(sizes).flatMap((size) => Array(size).fill(mebibyte)));
+    await ofSizes(8, 8, 8);
+    expect(warning).not.toHaveBeenCalled();
+    await ofSizes(8, 40, 40);
+    expect(warning).toHaveBeenCalledExactlyOnceWith(
+      expect.stringMatching(/40 MiB.*sharded/),
+      expect.objectContaining({ code: 'LARGE_FLAT_MAP' }),
+    );
   });
 
   it.each(['text', undefined, { n: 1 }])('refuses %j as a list of rows', async (result) => {

@@ -6,7 +6,7 @@ import { roundsOf, type Chain } from './stage.js';
 const ROWS_PER_CHECK = 100_000;
 
 /** Stops a stage that would search for ever, since it makes nothing of an input that repeats. */
-export class Drought {
+export class EmptyLoopGuard {
   #rows = 0;
   /** The input's rounds at the first check. */
   #since: number[] = [];
@@ -14,7 +14,7 @@ export class Drought {
   constructor(
     private readonly stage: string,
     private readonly plan: Chain<unknown>,
-    private readonly input: Cursor<unknown>,
+    private readonly input: Pick<Cursor<unknown>, 'state'>,
   ) {}
 
   /** Is told of each row of the input whether anything came of it. */

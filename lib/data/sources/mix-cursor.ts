@@ -1,0 +1,211 @@
+/** One partition's way through a mix, whose weights may differ from those in its state. */
+import { DogearError, quote, warn } from '../../errors.js';
+import { isObject } from '../../state/kind.js';
+import { TrackedList } from '../../state/tracked/list.js';
+import { OwnedState } from '../../state/tracked/owned.js';
+import { closeAll } from '../close.js';
+import { compareBranch, isSameProportion } from '../fingerprint.js';
+import { END, type Cursor, type Pass } from '../plan.js';
+import { draw, fold, type Key } from '../random.js';
+import { copyRow } from '../row.js';
+import { keyOf, roundsOf, type Chain } from '../stages/stage.js';
+import { after, AGAIN, stepping, type Step } from '../stages/step.js';
+
+export interface Branch<Row> {
+  /** A mix of a list has none. */
+  name: string | undefined;
+  weight: number;
+  /** A retired branch has none, unless a replay needs its rows. */
+  plan: Chain<Row> | undefined;
+  makePlan(): Promise<Chain<Row>>;
+}
+
+/** Branches are known by their index, which in a mix with names is that in `names`. */
+export interface MixState {
+  drawn: number;
+  /** The branches that have not ended. There are none once the mix has. */
+  live: number[];
+  /** Their states. An array would be one leaf, whose delta cannot use the tracked lists inside it. */
+  inputs: Record<number, unknown>;
+  /** Those of the last draw. A state of the first release has none. */
+  weights?: readonly number[];
+  names?: readonly string[];
+  /** The fingerprint, as JSON, of the data that each branch's state belongs to. */
+  data?: readonly (string | null)[];
+}
+
+/** A branch that has not ended. `saved` stands for it until it is opened. */
+interface Live<Row> {
+  index: number;
+  cursor?: Cursor<Row>;
+  saved: unknown;
+}
+
+/**
+ * A replay draws under the weights in the state, since those first drew its rows. Today's take over
+ * at the first new draw, which is marked as uncertain so that no later replay goes back across it.
+ */
+export async function openMix<Row>(
+  branches: Branch<Row>[],
+  until: 'first' | 'all',
+  pass: Pass,
+  saved: MixState | undefined,
+): Promise<Cursor<Row>> {
+  const key = fold(keyOf(pass, 'stage', 0), pass.partition);
+  const today = branches.map(({ weight }) => weight);
+  const state = startFrom(saved, branches);
+  const names = state.names && unscanned(state.names);
+  const data = state.data && new TrackedList([...state.data]);
+  let { drawn, weights = today } = state;
+  // A replay that began the mix anew, in a round of `repeat`, would not know its weights either.
+  let isSwitchDue = saved ? !isSameProportion(weights, today) : names !== undefined;
+  let storedWeights = unscanned(weights);
+  let live = state.live.map((index): Live<Row> => {
+    const saved = state.inputs[index];
+    // A retired branch may hold a large buffer, which no delta should have to look through.
+    const isKept = today[index] === 0 && isObject(saved);
+    return { index, saved: isKept ? new OwnedState(saved).value : saved };
+  });
+  let chosen: Live<Row>;
+  const close = (): Promise<void> => closeAll(all.map(({ cursor }) => cursor));
+  const all = [...live];
+
+  async function open(branch: Live<Row>): Promise<Cursor<Row>> {
+    const { index } = branch;
+    const { name, plan = await branches[index].makePlan() } = branches[index];
+    data?.set(index, checkData(name as string, data.items[index], plan.fingerprint));
+    const own = { ...pass, key: keyOfBranch(pass, name, index), watch: undefined };
+    branch.cursor = await plan.open(own, today[index] > 0 ? branch.saved : copyRow(branch.saved));
+    branch.saved = undefined;
+    return branch.cursor;
+  }
+  function choose(): Step<Row> {
+    if (isSwitchDue && !pass.replaying()) {
+      [weights, storedWeights, isSwitchDue] = [today, unscanned(today), false];
+      pass.uncertain();
+    }
+    let total = 0;
+    for (const { index } of live) total += weights[index];
+    if (total === 0) return end();
+    let point = draw(key, drawn++) * total;
+    for (const branch of live) {
+      if (weights[branch.index] === 0) continue;
+      chosen = branch;
+      point -= weights[branch.index];
+      if (point < 0) break;
+    }
+    if (chosen.cursor) return after(chosen.cursor.next(), handOn);
+    return open(chosen).then((cursor) => after(cursor.next(), handOn));
+  }
+  function handOn(row: Row | typeof END): Step<Row> {
+    if (row !== END) return row;
+    if (until === 'all') return dropChosen();
+    if (branches[chosen.index].plan?.endless) warnOfEarlyEnd(names, chosen.index, pass);
+    return end();
+  }
+  async function dropChosen(): Promise<typeof AGAIN> {
+    const { cursor } = chosen;
+    chosen.cursor = undefined;
+    live = live.filter((branch) => branch !== chosen);
+    await cursor?.close();
+    return AGAIN;
+  }
+  function end(): typeof END {
+    live = [];
+    return END;
+  }
+
+  try {
+    for (const branch of live) if (today[branch.index] > 0) await open(branch);
+  } catch (error) {
+    await Promise.allSettled([close()]);
+    throw error;
+  }
+  return {
+    next: stepping<Row>(choose),
+    state(): MixState {
+      const inputs: MixState['inputs'] = {};
+      for (const { index, cursor, saved } of live) {
+        if (cursor || saved !== undefined) inputs[index] = cursor ? cursor.state() : saved;
+      }
+      const indexes = live.map(({ index }) => index);
+      return {
+        drawn,
+        live: indexes,
+        inputs,
+        weights: storedWeights,
+        ...(data && { names, data: data.items }),
+      };
+    },
+    close,
+  };
+}
+
+function unscanned<Item>(items: readonly Item[]): readonly Item[] {
+  return new TrackedList([...items]).items;
+}
+
+/** The state in terms of today's branches. One that was added has had the weight 0 so far. */
+function startFrom(state: MixState | undefined, branches: Branch<unknown>[]): MixState {
+  const indexes = [...branches.keys()];
+  if (branches[0].name === undefined) {
+    return state ?? { drawn: 0, live: indexes.filter((i) => branches[i].weight > 0), inputs: {} };
+  }
+  const names = branches.map(({ name }) => name as string);
+  if (!state) return { drawn: 0, live: indexes, inputs: {}, names, data: names.map(() => null) };
+  // The loader sees no names inside a retired branch, but its state has them.
+  const gone = state.names?.find((name) => !names.includes(name));
+  if (gone !== undefined)
+    throw new DogearError('WRONG_DATA', `The mix has lost its branch ${quote(gone)}.`);
+  const old = names.map((name) => state.names?.indexOf(name) ?? -1);
+  const isLive = (i: number): boolean =>
+    old[i] < 0 ? state.live.length > 0 : state.live.includes(old[i]);
+  return {
+    drawn: state.drawn,
+    live: indexes.filter(isLive),
+    inputs: old.map((index) => state.inputs[index]),
+    weights: old.map((index) => state.weights?.[index] ?? 0),
+    names,
+    data: old.map((index) => state.data?.[index] ?? null),
+  };
+}
+
+/** The loader does not look at a retired branch, so its data is checked here when it is read again. */
+function checkData(name: string, saved: string | null, fingerprint: unknown): string {
+  const now = JSON.stringify(fingerprint);
+  if (saved === null || saved === now) return now;
+  const comparison = compareBranch(name, JSON.parse(saved), JSON.parse(now));
+  if ('changes' in comparison) return now;
+  const advice = 'Restore its data, or retire it and add the new data under another name.';
+  throw new DogearError(
+    'WRONG_DATA',
+    `${comparison.refusal} It was ${saved}, and is ${now}. ${advice}`,
+  );
+}
+
+/** Each branch has a key of its own, so that equal pipelines draw differently. */
+function keyOfBranch(pass: Pass, name: string | undefined, index: number): Key {
+  if (name === undefined) return keyOf(pass, 'branch', index);
+  let key = keyOf(pass, 'name', name.length);
+  for (let i = 0; i < name.length; i++) key = fold(key, name.charCodeAt(i));
+  return key;
+}
+
+/** See `roundsOf`. It is given the state of a cursor of these very branches. */
+export function roundsOfMix(branches: Branch<unknown>[], { live, inputs }: MixState): number[] {
+  return live.flatMap((index) => {
+    const { plan } = branches[index];
+    return plan ? roundsOf(plan, inputs[index]) : [];
+  });
+}
+
+function warnOfEarlyEnd(
+  names: readonly string[] | undefined,
+  index: number,
+  { partition }: Pass,
+): void {
+  const problem =
+    `The mix's pipeline ${names ? quote(names[index]) : index} has no row to repeat on partition ` +
+    `${partition}, so that partition ends and leaves its share of the other pipelines unread.`;
+  warn('MIX_ENDED_EARLY', `${problem} Use fewer partitions, or until: 'all'.`);
+}

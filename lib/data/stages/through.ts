@@ -1,0 +1,121 @@
+import { describe, DogearError, quote } from '../../errors.js';
+import { A_FUNCTION, ANYTHING, checkArgument, checkOptions, type Rule } from '../../options.js';
+import { copyBinary } from '../../state/bytes.js';
+import { builtInKindOf, isObject } from '../../state/kind.js';
+import { TrackedList } from '../../state/tracked/list.js';
+import { OwnedState } from '../../state/tracked/owned.js';
+import { A_NAME } from '../fingerprint.js';
+import { END, type Awaitable } from '../plan.js';
+import { randomFor, type Random } from '../random.js';
+import { copyRow } from '../row.js';
+import { collect, isMany, type Many } from './collect.js';
+import { EmptyLoopGuard } from './empty-loop-guard.js';
+import { ENDED, type Stage } from './stage.js';
+import { after, AGAIN, stepping, type Step } from './step.js';
+
+/** A stage of your own, for `through`. All that it remembers must be in its state. */
+export interface StatefulStage<In, Out, State extends object> {
+  /** Names the stage in errors. A state that was taken under another name is refused. */
+  name: string;
+  /** Makes the state, as plain data, for each partition, epoch and round. */
+  init(): Awaitable<State>;
+  /** Changes the state in place, and yields any number of rows. It must be deterministic. */
+  step(row: In, state: NoInfer<State>, random: Random): Awaitable<Many<Out>>;
+  /** Yields what the state still holds when the input ends. Default: nothing. */
+  flush?(state: NoInfer<State>, random: Random): Awaitable<Many<Out>>;
+}
+
+export interface ThroughState<Out, State> {
+  input: unknown;
+  /** How many steps have run. */
+  place: number;
+  /** The user's state, or `null` once the input has ended. */
+  own: State | null;
+  /** What the last step has yet to give, last first. */
+  rest: readonly Out[];
+}
+
+const A_STAGE: Rule = ['an object { name, init, step, flush }', isObject];
+
+/** `label` names the stage in fingerprints and errors. */
+export function through<In, Out, State extends object>(
+  stage: StatefulStage<In, Out, State>,
+  label?: string,
+): Stage<In, Out, ThroughState<Out, State>> {
+  checkStage(stage);
+  const name = label ?? `through(${JSON.stringify(stage.name)})`;
+  const shown = label ?? `through(${quote(stage.name)})`;
+  const rowName = `In ${shown}, row`;
+  const copy = (row: Out): Out => copyRow(row, copyBinary, rowName);
+
+  function collectRows(rows: Many<Out>): Awaitable<Out[]> {
+    if (isMany(rows)) return collect(rows, copy);
+    const problem = `step and flush must be generators, as in *step(); found ${describe(rows)}.`;
+    throw new DogearError('INVALID_DATASET', `In ${shown}, ${problem}`);
+  }
+
+  return {
+    name,
+    fresh: true,
+    async open(plan, pass, state, key) {
+      const isFlushed = state?.own === null;
+      let own = isFlushed
+        ? null
+        : new OwnedState(state?.own ?? (await stage.init()), `In ${shown}, state`);
+      const input = own ? await plan.open(pass, state?.input) : ENDED;
+      const rest = new TrackedList(state?.rest.slice());
+      const guard = new EmptyLoopGuard(shown, plan, input);
+      let place = state?.place ?? 0;
+
+      // A step that throws needs no undoing, since no state is taken of a cursor that has thrown.
+      function run(row: In | typeof END): Step<Out> {
+        const { value } = own as OwnedState<State>;
+        const random = randomFor(key, place++);
+        if (row !== END) return after(after(stage.step(row, value, random), collectRows), hold);
+        return after(after(stage.flush?.(value, random) ?? [], collectRows), holdLast);
+      }
+      function hold(rows: Out[]): Step<Out> {
+        own?.settle();
+        guard.note(rows.length > 0);
+        if (rows.length === 1) return rows[0];
+        if (rows.length > 1) rest.restack(rows);
+        return AGAIN;
+      }
+      function holdLast(rows: Out[]): Step<Out> {
+        own = null;
+        rest.restack(rows);
+        return AGAIN;
+      }
+      return {
+        next: stepping<Out>(() => {
+          if (rest.items.length > 0) return rest.pop();
+          return own ? after(input.next(), run) : END;
+        }),
+        state: (): ThroughState<Out, State> => ({
+          input: own && input.state(),
+          place,
+          own: own && own.value,
+          rest: rest.items,
+        }),
+        close: () => input.close(),
+      };
+    },
+  };
+}
+
+/** A misspelt `flush` would lose rows in silence, so any other key is refused. */
+function checkStage(stage: Partial<Record<'name' | 'init' | 'step' | 'flush', unknown>>): void {
+  checkArgument('through', 'its argument', stage, A_STAGE);
+  checkArgument('through', 'name', stage.name, A_NAME);
+  checkArgument('through', 'init', stage.init, A_FUNCTION);
+  checkArgument('through', 'step', stage.step, A_FUNCTION);
+  const { name, init, step, flush } = stage;
+  // The fields of a class's instance are its own business.
+  const given = builtInKindOf(stage) === 'Object' ? stage : { name, init, step, flush };
+  checkOptions('through', given, {
+    name: ANYTHING,
+    init: ANYTHING,
+    step: ANYTHING,
+    flush: A_FUNCTION,
+  });
+}

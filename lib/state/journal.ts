@@ -1,1 +1,0 @@
-export { TrackedList as Journal } from './tracked/list.js';
