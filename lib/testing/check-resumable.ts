@@ -1,12 +1,16 @@
+import { DogearError } from '../errors.js';
 import { DataLoader } from '../loader/data-loader.js';
 import type { LoaderState } from '../loader/position/loader-state.js';
 import { LOADER_RULES, type ArgsOption } from '../loader/settings.js';
 import type { LoaderOptions, Tuning } from '../loader/settings.js';
 import { checkOptions, integer } from '../options.js';
 import { compareRuns, type Run, type Trial } from './diagnose.js';
+import { partsOfDataset, type Part } from './parts.js';
 
 /** The loader's options, where `batchSize` is 1 by default, so that every row is a stop. */
-export type CheckOptions<Args = unknown> = Omit<Tuning, 'prefetch'> & {
+export type CheckOptions<Args = unknown> = Omit<Tuning, 'prefetch' | 'batchSize'> & {
+  /** Rows in a batch. The default is 1, which `null` stands for too. */
+  batchSize?: number | null;
   /** How many epochs to go through. The default is 2. */
   epochs?: number;
   /** The most batches to go through. The default is 200, and the time grows with its square. */
@@ -29,19 +33,68 @@ type Compare = (run: Run, kind: Trial['kind'], step: number) => void;
 /**
  * Stops a dataset after every batch, resumes it, and compares what follows with an uninterrupted
  * run. It rejects with `NOT_RESUMABLE`, naming the first row that differs and the likely cause.
+ * In a pipeline it also names the first source or stage that fails by itself.
+ *
+ * @example
+ * await checkResumable(() => sharded(mySource).through(myStage), { partitions: 2 });
  */
 export async function checkResumable<Row, Args = unknown>(
   dataset: LoaderOptions<Row, Args>['dataset'],
   ...[options]: undefined extends Args ? [CheckOptions<Args>?] : [CheckOptions<Args>]
 ): Promise<CheckReport> {
   const given = (options === undefined ? {} : options) as CheckOptions<unknown>;
-  checkOptions('checkResumable', given, RULES);
-  const { epochs = 2, steps = 200, batchSize = 1, ...tuning } = given;
+  checkOptions(
+    'checkResumable',
+    given?.batchSize === null ? { ...given, batchSize: 1 } : given,
+    RULES,
+  );
+  const { epochs = 2, steps = 200, batchSize, ...tuning } = given;
   // With this prefetch a state is taken with each batch, so no fault hides behind a replay.
-  const settings = { ...tuning, dataset, batchSize, prefetch: 2 } as LoaderOptions;
+  const settings = { ...tuning, dataset, batchSize: batchSize ?? 1, prefetch: 2 } as LoaderOptions;
+  try {
+    return await check(settings, epochs, steps);
+  } catch (error) {
+    if (!isNotResumable(error)) throw error;
+    throw (await findFaultyPart(settings, steps)) ?? error;
+  }
+}
+
+/**
+ * Later stages blur what a source or stage did wrong. So each part of a pipeline is checked with
+ * only what comes before it, and the first that fails is to blame.
+ */
+async function findFaultyPart(settings: LoaderOptions, steps: number): Promise<Error | undefined> {
+  const { args, seed, shuffle, signal } = settings;
+  for await (const { dataset, part } of partsOfDataset(settings)) {
+    try {
+      await check(
+        { dataset, args, seed, shuffle, signal, batchSize: 1, prefetch: 2 },
+        1,
+        steps,
+        part,
+      );
+    } catch (error) {
+      // Any other error says nothing, since rows need not be plain data between two stages.
+      if (isNotResumable(error)) return error;
+      signal?.throwIfAborted();
+    }
+  }
+  return undefined;
+}
+
+function isNotResumable(error: unknown): error is DogearError {
+  return error instanceof DogearError && error.code === 'NOT_RESUMABLE';
+}
+
+async function check(
+  settings: LoaderOptions,
+  epochs: number,
+  steps: number,
+  part?: Part,
+): Promise<CheckReport> {
   const read: Read = async (...from) => {
     const run = await readRun(new DataLoader(settings), epochs, ...from);
-    tuning.signal?.throwIfAborted();
+    settings.signal?.throwIfAborted();
     return run;
   };
 
@@ -52,7 +105,7 @@ export async function checkResumable<Row, Args = unknown>(
   whole.batches.splice(steps);
   states.splice(steps);
   const compare: Compare = (run, kind, step) =>
-    compareRuns(whole, run, { kind, step, dataset: kindOf(states) });
+    compareRuns(whole, run, { kind, step, dataset: kindOf(states), part });
   compare(await read(undefined, steps), 'repeat', 0);
   for (const [index, state] of states.entries()) {
     const step = index + 1;

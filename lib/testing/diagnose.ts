@@ -2,6 +2,7 @@ import { inspect, isDeepStrictEqual } from 'node:util';
 import { DogearError } from '../errors.js';
 import type { Fingerprint } from '../loader/position/fingerprints.js';
 import { equal } from '../state/diff/equal.js';
+import type { Part } from './parts.js';
 
 export interface Run {
   batches: { epoch: number; rows: unknown[] }[];
@@ -15,6 +16,8 @@ export interface Trial {
   kind: 'repeat' | 'resume' | 'chain';
   step: number;
   dataset: Fingerprint['kind'];
+  /** The last part of the pipeline, where all before it are known to be sound. */
+  part?: Part;
 }
 
 interface Placed {
@@ -40,6 +43,7 @@ export function compareRuns(whole: Run, run: Run, trial: Trial): void {
   const actual = failed ? `an error: ${run.error?.message}` : show(found[index], epoch);
   const place = `row ${start < 0 ? 0 : at - start} of epoch ${epoch}`;
   const message =
+    (trial.part ? `The fault lies in ${trial.part.name}. ` : '') +
     `${describeTrial(trial)}, ${place} should be ${show(all[at], epoch)}, but is ${actual}. ` +
     `Likely cause: ${likelyCause(trial, all, at, failed ? 'error' : found[index])}`;
   throw new DogearError('NOT_RESUMABLE', message, failed ? { cause: run.error } : {});
@@ -68,20 +72,33 @@ function show(placed: Placed | undefined, epoch: number): string {
 }
 
 function likelyCause(trial: Trial, all: Placed[], at: number, found?: Placed | 'error'): string {
-  const { kind, dataset } = trial;
+  const { kind, dataset, part } = trial;
   if (kind === 'repeat') return CAUSES.random;
+  if (part?.kind === 'sharded') return SHARDED_CAUSES[symptomOf(kind, all, at, found)];
+  if (part?.kind === 'through') return CAUSES.through;
   // Dogear keeps the state of these kinds itself, so the fault lies in the functions that it calls.
   if (dataset !== 'iterable') return CAUSES[dataset];
-  if (found === 'error') return CAUSES.throws;
-  if (kind === 'chain') return CAUSES.relative;
+  return CAUSES[symptomOf(kind, all, at, found)];
+}
+
+type Symptom = 'throws' | 'relative' | 'restart' | 'behind' | 'ahead' | 'incomplete';
+
+function symptomOf(
+  kind: Trial['kind'],
+  all: Placed[],
+  at: number,
+  found?: Placed | 'error',
+): Symptom {
+  if (found === 'error') return 'throws';
+  if (kind === 'chain') return 'relative';
   const isFound = (placed: Placed): boolean => isSame(placed, found);
   const before = all.slice(0, at).findLastIndex(isFound);
   if (before >= 0 && !all.slice(at).some(isFound)) {
     const isFirst = all[before - 1]?.epoch !== all[before].epoch;
-    return isFirst ? CAUSES.restart : CAUSES.behind;
+    return isFirst ? 'restart' : 'behind';
   }
   const isEarlyEnd = at < all.length && (found === undefined || found.epoch > all[at].epoch);
-  return isEarlyEnd || all.slice(at).some(isFound) ? CAUSES.ahead : CAUSES.incomplete;
+  return isEarlyEnd || all.slice(at).some(isFound) ? 'ahead' : 'incomplete';
 }
 
 const CAUSES = {
@@ -91,7 +108,11 @@ const CAUSES = {
   pipeline:
     'a function in the pipeline, as in map, filter or flatMap, remembers earlier rows, such as in a ' +
     'counter or a set of seen rows. No state holds that, so its result must follow from its ' +
-    'arguments alone.',
+    'arguments alone. To remember rows, use through().',
+  through:
+    'step() or flush() remembers something outside its state, such as in a variable or a field of ' +
+    'the stage, or keeps a part of the state from one call to the next. Keep all in what init() ' +
+    'returns, and reach it through the argument `state` alone.',
   indexed:
     'get() remembers earlier calls, such as in a counter or a random generator of its own. No ' +
     'state holds that, so a row must follow from the arguments of get() alone.',
@@ -113,4 +134,23 @@ const CAUSES = {
   relative:
     'one resume works but a second does not, so a resumed dataset reports a wrong state, such as ' +
     'a position counted from where it was resumed.',
+};
+
+const SHARDED_CAUSES: Record<Symptom, string> = {
+  restart:
+    'the shard gave its first row again. Either read() does not start from `position`, or `next` ' +
+    'is the position of the row that it comes with, and not of the row after it.',
+  behind:
+    'a row comes twice. In [row, next], `next` must be the position of the row after it, also in ' +
+    'the middle of a block or page, and read() must start exactly there.',
+  ahead:
+    'rows are lost, since `next` points past the following row, or read() starts past `position`. ' +
+    'If rows are read in blocks, `next` must hold both the block and the place in it.',
+  incomplete:
+    'the rows depend on something that `next` lacks, such as a counter or a header that was read ' +
+    'earlier in the shard. read() must work from its two arguments alone.',
+  throws: "read() fails on a position that it has yielded. The error is this one's `cause`.",
+  relative:
+    'one resume works but a second does not, so a resumed read() yields a wrong `next`, such as ' +
+    'one counted from where it was resumed and not from the start of the shard.',
 };

@@ -1,8 +1,8 @@
-import { from } from 'dogear/data';
+import { from, mix, sharded } from 'dogear/data';
 import { checkResumable } from 'dogear/testing';
 import { describe, expect, it } from 'vitest';
 import dataset, { KINDS } from '../loader/datasets.js';
-import { expectRefusal, failure } from '../loader/drive.js';
+import { expectRefusal, failure, range } from '../loader/drive.js';
 
 /** An iterable whose state is the object that `rows` works on. */
 const over =
@@ -119,6 +119,86 @@ describe('checkResumable', () => {
     expect(code).toBe('NOT_RESUMABLE');
     expect(message).toContain(cause);
     expect(message).not.toMatch(/yield|stateDict/i);
+  });
+
+  /** The source or stage is in a mix, and behind stages that hide what it did. */
+  const buried = (pipeline) =>
+    mix({ sound: from([-1, -2, -3]), pipeline }, { until: 'all' })
+      .shuffle(4)
+      .map(String);
+
+  it.each([
+    [
+      'yields the position of its own row',
+      (at = 0) =>
+        range(6)
+          .slice(at)
+          .map((n) => [n, n]),
+      'not of the row after it',
+    ],
+    [
+      'ignores its position',
+      () => range(6).map((n) => [n, n + 1]),
+      'does not start from `position`',
+    ],
+    [
+      'knows only the next block',
+      (at = 0) =>
+        range(6)
+          .slice(at)
+          .map((n) => [n, n < 3 ? 3 : 6]),
+      'rows are lost',
+    ],
+    [
+      'counts from where it was resumed',
+      (at = 0) =>
+        range(6)
+          .slice(at)
+          .map((n, i) => [n, i + 1]),
+      'a second does not',
+    ],
+    [
+      'leaves a counter out',
+      (at = 0) =>
+        range(6)
+          .slice(at)
+          .map((n, i) => [[n, i], n + 1]),
+      'something that `next` lacks',
+    ],
+  ])('names and explains a source that %s', (_, rowsFrom, cause) => {
+    const source = { name: 'mine', shards: () => [0], read: (_, at) => rowsFrom(at) };
+    return expectRefusal(
+      () => checkResumable(() => buried(sharded(source))),
+      'NOT_RESUMABLE',
+      'lies in sharded("mine")',
+      cause,
+    );
+  });
+
+  it('names and explains a stage that remembers outside its state, and closes what it opens', async () => {
+    let open = 0;
+    const faulty = () => {
+      const isNew = unseen();
+      open++;
+      const rows = from([1, 2, 1, 3, 2, 4, 1, 5, 3, 6], { close: () => open-- });
+      // Between two stages a row need not be plain data.
+      const links = rows.map((n) => new URL(`file:///${n}`));
+      return buried(
+        links.through({
+          name: 'dedupe',
+          init: () => ({}),
+          step: ({ href }) => (isNew(href) ? [href] : []),
+        }),
+      );
+    };
+    const blame = 'lies in through("dedupe"), which is stage 2 after from()';
+    await expectRefusal(() => checkResumable(faulty), 'NOT_RESUMABLE', blame, 'outside its state');
+    expect(open).toBe(0);
+  });
+
+  it('takes batchSize: null, as the loader does', async () => {
+    const report = await checkResumable(() => from(range(5)).batch(2), { batchSize: null });
+    expect(report).toEqual({ steps: 6, complete: true });
   });
 
   it('takes an Invalid Date for itself, and for no other date', async () => {
