@@ -1,3 +1,4 @@
+import { tracked } from 'dogear';
 import { defineDataset, type DatasetContext } from 'dogear/data';
 import { random, sentence, workloads, type Random } from '../workloads.js';
 
@@ -29,18 +30,18 @@ const ENDLESS = {
     };
     return { state, row };
   },
-  shards(next: Random): Endless {
-    const state = workloads.shards.init(next, 1);
-    const shards = Object.values(state.shards);
-    let shard = shards[0];
-    const row = (place: number): number => {
-      if (place % BATCH === 0) shard = shards[next(shards.length)];
-      shard.offset++;
-      return place;
-    };
-    return { state, row };
-  },
+  shards: (next: Random) => overShards(workloads.shards.init(next, 1), next),
+  trackedShards: (next: Random) => overShards(tracked(workloads.shards.init(next, 1)), next),
 };
+
+function overShards(state: ReturnType<typeof workloads.shards.init>, next: Random): Endless {
+  const names = Object.keys(state.shards);
+  const row = (place: number): number => {
+    if (place % BATCH === 0) state.shards[names[next(names.length)]].offset += BATCH;
+    return place;
+  };
+  return { state, row };
+}
 
 export type Name = keyof typeof ENDLESS;
 

@@ -3,9 +3,9 @@ import { startPython } from '../python.js';
 import { measureMemory } from './memory.js';
 import { measureResume } from './resume.js';
 import { measureLargeRows, measureMap } from './rows.js';
-import { measureSpeed } from './speed.js';
+import { measureSaves, measureSpeed } from './speed.js';
 
-const PARTS = ['memory', 'resume', 'large', 'map', 'speed'];
+const PARTS = ['memory', 'resume', 'large', 'map', 'saves', 'speed'];
 
 const { parts, rounds, python } = commandFor('bench:loader', PARTS)
   .option('--rounds <count>', 'runs of each entrant', parseCount, 5)
@@ -17,10 +17,15 @@ if (parts.includes('memory')) await measureMemory();
 if (parts.includes('resume')) await measureResume();
 if (parts.includes('large')) await measureLargeRows(rounds);
 if (parts.includes('map')) await measureMap(rounds);
-if (parts.includes('speed')) {
+if (parts.includes('saves') || parts.includes('speed')) {
   const peer = python
     ? await startPython<{ version: string }>(python, 'loader/torchdata_peer.py')
     : undefined;
   console.log(peer ? `torchdata ${peer.greeting.version}` : 'No torchdata: name one with --python');
-  await measureSpeed(rounds, peer).finally(() => peer?.close());
+  try {
+    if (parts.includes('saves')) await measureSaves(rounds, peer);
+    if (parts.includes('speed')) await measureSpeed(rounds, peer);
+  } finally {
+    peer?.close();
+  }
 }

@@ -1,12 +1,15 @@
+import { CheckpointStore } from 'dogear/checkpoint';
 import { DataLoader, type LoaderOptions } from 'dogear/loader';
 import type { Python } from '../python.js';
 import { atLeast, figure, printTable } from '../report.js';
 import dataset, { BATCH, type Name } from './dataset.js';
+import { inTurns, spreadOf } from './turns.js';
 
-const TARGETS: Record<Name, number> = { cursor: 3, shuffle: 10, shards: 15 };
+const TARGETS = { cursor: 3, shuffle: 10, shards: 15 };
 const WARM_UP_SECONDS = 0.5;
 const SECONDS = 1;
 
+type AfterBatch = (loader: DataLoader<unknown, { name: Name }>) => Promise<unknown> | undefined;
 type Tuning = Pick<LoaderOptions, 'prefetch' | 'mode'>;
 
 /** With a `prefetch` of 2, as torchdata has, each 32 rows travel with a delta of their own. */
@@ -20,19 +23,17 @@ const SETUPS: Record<string, Tuning> = {
 export async function measureSpeed(rounds: number, torchdata?: Python<unknown>): Promise<void> {
   for (const saves of [false, true]) {
     const rows = [];
-    for (const name of Object.keys(TARGETS) as Name[]) {
-      const rates: Record<string, number[]> = {};
-      for (let round = 0; round < rounds; round++) {
-        for (const [setup, tuning] of Object.entries(SETUPS)) {
-          (rates[setup] ??= []).push(await rateOf(name, tuning, saves));
-        }
-        const question = { workload: name, saves, warm_up: WARM_UP_SECONDS, seconds: SECONDS };
-        if (torchdata) (rates.torchdata ??= []).push(await torchdata.ask(question));
-      }
-      const cells = Object.entries(rates).map(([entrant, runs]) => {
-        const rate = median(runs);
+    for (const name of ['cursor', 'shuffle', 'shards'] as const) {
+      const afterBatch: AfterBatch = saves ? (loader) => void loader.stateDict() : () => undefined;
+      const ours = Object.entries(SETUPS).map(([setup, tuning]) => [
+        setup,
+        () => rateOf(name, tuning, afterBatch),
+      ]);
+      const entrants = { ...Object.fromEntries(ours), ...peer(torchdata, name, saves) };
+      const rates = await inTurns<string>(rounds, entrants);
+      const cells = Object.entries(rates).map(([entrant, { median: rate }]) => {
         if (!torchdata || entrant === 'torchdata') return [entrant, figure(rate)];
-        const ratio = atLeast(rate / median(rates.torchdata), saves ? 1 : TARGETS[name]);
+        const ratio = atLeast(rate / rates.torchdata.median, saves ? 1 : TARGETS[name]);
         return [entrant, `${figure(rate)}: ${ratio}`];
       });
       rows.push({ Dataset: name, ...Object.fromEntries(cells) });
@@ -41,7 +42,37 @@ export async function measureSpeed(rounds: number, torchdata?: Python<unknown>):
   }
 }
 
-async function rateOf(name: Name, tuning: Tuning, saves: boolean): Promise<number> {
+/** Both loaders send a delta with each batch. Ours is also saved, where torchdata's is only asked. */
+export async function measureSaves(rounds: number, torchdata?: Python<unknown>): Promise<void> {
+  const saving = (name: Name) => async (): Promise<number> => {
+    const store = await CheckpointStore.open('memory:');
+    return rateOf(name, { prefetch: 2 }, (loader) => store.save(loader.step, { loader }));
+  };
+  const rates = await inTurns<string>(rounds, {
+    tracked: saving('trackedShards'),
+    scanned: saving('shards'),
+    ...peer(torchdata, 'shards', true),
+  });
+  const rows = Object.entries(rates).map(([name, rate]) => ({
+    State: name,
+    'Batches a second': spreadOf(rate),
+    ...(torchdata && {
+      Speed: atLeast(rate.median / rates.torchdata.median, name === 'tracked' ? 50 : undefined),
+    }),
+  }));
+  printTable('shards, with a delta and a save to memory for each batch', rows);
+}
+
+function peer(
+  torchdata: Python<unknown> | undefined,
+  workload: Name,
+  saves: boolean,
+): Record<string, () => Promise<number>> {
+  const question = { workload, saves, warm_up: WARM_UP_SECONDS, seconds: SECONDS };
+  return torchdata ? { torchdata: () => torchdata.ask(question) } : {};
+}
+
+async function rateOf(name: Name, tuning: Tuning, afterBatch: AfterBatch): Promise<number> {
   const options = { dataset, args: { name }, workers: 2, batchSize: BATCH };
   await using loader = new DataLoader({ ...options, ...tuning });
   const batches = loader[Symbol.asyncIterator]();
@@ -50,14 +81,11 @@ async function rateOf(name: Name, tuning: Tuning, saves: boolean): Promise<numbe
     const [start, first] = [performance.now(), loader.step];
     while (performance.now() - start < 1000 * seconds) {
       await batches.next();
-      if (saves) loader.stateDict();
+      const saving = afterBatch(loader);
+      if (saving) await saving;
     }
     return (1000 * (loader.step - first)) / (performance.now() - start);
   }
   await rate(WARM_UP_SECONDS);
   return await rate(SECONDS);
-}
-
-function median(values: number[]): number {
-  return values.toSorted((a, b) => a - b)[Math.floor(values.length / 2)];
 }

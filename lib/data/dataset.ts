@@ -26,8 +26,8 @@ export type DatasetFunction<Row, Args = undefined> = (
 
 /** A dataset's function, and where a worker finds it. Only `defineDataset` makes one. */
 export interface Dataset<Row, Args = undefined> {
-  /** @internal */
-  readonly url: string;
+  /** @internal A CommonJS bundle has no `import.meta.url`, so there it can be read only inline. */
+  readonly url: string | undefined;
   /**
    * @internal
    * Tells apart the datasets of one module, by the order in which it defines them. It is `null` if
@@ -49,11 +49,12 @@ export function defineDataset<Row, Args = undefined>(
   create: DatasetFunction<Row, Args>,
 ): Dataset<Row, Args> {
   const url = toModuleUrl(moduleUrl);
-  if (url === undefined) {
+  if (url === undefined && moduleUrl !== undefined) {
     const message = `defineDataset takes import.meta.url first; found ${describe(moduleUrl)}.`;
     throw new DogearError('INVALID_ARGUMENT', message);
   }
   checkArgument('defineDataset', 'its second argument', create, A_FUNCTION);
+  if (url === undefined) return Object.freeze({ url, ordinal: null, create });
   if (!ordinals.has(url)) {
     ordinals.set(url, 0);
     queueMicrotask(() => ordinals.set(url, null));
@@ -64,8 +65,8 @@ export function defineDataset<Row, Args = undefined>(
 }
 
 export function isDataset(value: unknown): value is Dataset<unknown, unknown> {
-  const { url, create } = (value ?? {}) as Partial<Dataset<unknown>>;
-  return typeof url === 'string' && typeof create === 'function';
+  const { url, ordinal, create } = (value ?? {}) as Partial<Dataset<unknown>>;
+  return (typeof url === 'string' || ordinal === null) && typeof create === 'function';
 }
 
 /** Nothing for a relative path, since it does not say what it is relative to. */

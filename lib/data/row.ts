@@ -1,7 +1,9 @@
-import { describe, DogearError } from '../errors.js';
+import { describe, DogearError, type ErrorCode } from '../errors.js';
 import { copyBinary, type Binary } from '../state/bytes.js';
 import { builtInKindOf, isBinary, setOwn, type PlainObject } from '../state/kind.js';
+import { SizeGuard } from '../state/limits.js';
 import { formatPath, MAX_DEPTH, type Key } from '../state/path.js';
+import { untracked } from '../state/tracked/contract.js';
 
 /** Stands in for the copy of a typed array or ArrayBuffer. */
 export type CopyBinary = typeof copyBinary;
@@ -11,37 +13,74 @@ export type CopyBinary = typeof copyBinary;
  * fast as the copy of a state, since it works out a path only when it fails.
  */
 export function copyRow<Row>(row: Row, binary: CopyBinary = copyBinary, name = 'row'): Row {
+  if (typeof row === 'number' || typeof row === 'string') return row;
   try {
-    return copy(row, binary, 0) as Row;
+    return new RowCopier(row, binary).copy(row, 0) as Row;
   } catch (error) {
     throw error instanceof Refusal ? error.explain(name) : error;
   }
 }
 
-function copy(value: unknown, binary: CopyBinary, depth: number): unknown {
-  const kind = builtInKindOf(value);
-  if (kind === 'scalar') return value;
-  if (depth > MAX_DEPTH) throw new Refusal(value, true);
-  if (kind === 'Object') {
-    const object: PlainObject = {};
-    for (const key of Object.keys(value as PlainObject)) {
-      setOwn(object, key, copyChild((value as PlainObject)[key], key, binary, depth));
+class RowCopier {
+  readonly #guard: SizeGuard;
+
+  constructor(
+    row: unknown,
+    private readonly binary: CopyBinary,
+  ) {
+    this.#guard = new SizeGuard(row);
+  }
+
+  copy(value: unknown, depth: number): unknown {
+    const kind = builtInKindOf(value);
+    if (kind === 'scalar') return value;
+    if (depth > MAX_DEPTH) throw new Refusal('TOO_DEEP', TOO_DEEP);
+    if (kind === 'Object') return this.#copyObject(untracked(value as PlainObject), depth);
+    if (kind === 'Array') return this.#copyArray(untracked(value as unknown[]), depth);
+    if (kind === 'Set' || kind === 'Map') {
+      const collection = untracked(value as Set<unknown>);
+      this.#count(collection, collection.size);
+      const items = this.#copyItems([...collection], depth);
+      return kind === 'Set' ? new Set(items) : new Map(items as [unknown, unknown][]);
     }
+    if (kind === 'Date') return new Date((value as Date).getTime());
+    if (isBinary(kind)) return this.binary(value as Binary, kind);
+    throw unsupported(describe(value), kind === 'tensor');
+  }
+
+  #copyObject(given: PlainObject, depth: number): PlainObject {
+    const keys = Object.keys(given);
+    this.#count(given, keys.length);
+    const object: PlainObject = {};
+    for (const key of keys) setOwn(object, key, this.#copyChild(given[key], key, depth));
     return object;
   }
-  if (kind === 'Array' || kind === 'Set') {
-    if (kind === 'Array' && hasNamedKeys(value as unknown[])) throw new Refusal(value, false);
-    const items = [...(value as unknown[])];
-    for (let i = 0; i < items.length; i++) items[i] = copyChild(items[i], i, binary, depth);
-    return kind === 'Set' ? new Set(items) : items;
+
+  #copyArray(given: unknown[], depth: number): unknown[] {
+    this.#count(given, given.length);
+    if (hasNamedKeys(given)) throw unsupported('an array with named keys');
+    return this.#copyItems([...given], depth);
   }
-  if (kind === 'Map') {
-    const entries = [...(value as Map<unknown, unknown>)];
-    return new Map(copy(entries, binary, depth) as typeof entries);
+
+  #copyItems(items: unknown[], depth: number): unknown[] {
+    for (let i = 0; i < items.length; i++) items[i] = this.#copyChild(items[i], i, depth);
+    return items;
   }
-  if (kind === 'Date') return new Date((value as Date).getTime());
-  if (isBinary(kind)) return binary(value as Binary, kind);
-  throw new Refusal(value, false);
+
+  #copyChild(value: unknown, key: Key, depth: number): unknown {
+    if (typeof value === 'number' || typeof value === 'string') return value;
+    try {
+      return this.copy(value, depth + 1);
+    } catch (error) {
+      if (error instanceof Refusal) error.path.unshift(key);
+      throw error;
+    }
+  }
+
+  #count(container: object, size: number): void {
+    const problem = this.#guard.check(container, size);
+    if (problem) throw new Refusal('TOO_LARGE', problem);
+  }
 }
 
 /** As a match of a regular expression has. Counting values is far cheaper than listing keys. */
@@ -50,14 +89,14 @@ function hasNamedKeys(array: unknown[]): boolean {
   return Object.keys(array).some((key) => !/^\d+$/.test(key));
 }
 
-function copyChild(value: unknown, key: Key, binary: CopyBinary, depth: number): unknown {
-  if (typeof value === 'number' || typeof value === 'string') return value;
-  try {
-    return copy(value, binary, depth + 1);
-  } catch (error) {
-    if (error instanceof Refusal) error.path.unshift(key);
-    throw error;
-  }
+const TOO_DEEP = `contains itself, or is nested past ${MAX_DEPTH} levels. Store a key or an index.`;
+
+function unsupported(what: string, isTensor = false): Refusal {
+  const advice = isTensor
+    ? 'Give its dataSync() and shape, and make tensors from the batch.'
+    : 'Convert it to scalars, plain objects, arrays, Maps, Sets, Dates or typed arrays.';
+  const problem = `is ${what}, which cannot cross to another thread whole.`;
+  return new Refusal('UNSUPPORTED_VALUE', `${problem} ${advice}`);
 }
 
 /** Collects the path to a bad value on its way up. */
@@ -65,24 +104,12 @@ class Refusal {
   readonly path: Key[] = [];
 
   constructor(
-    readonly value: unknown,
-    readonly tooDeep: boolean,
+    readonly code: ErrorCode,
+    readonly problem: string,
   ) {}
 
   explain(name: string): DogearError {
-    const { path, value } = this;
-    const place = formatPath(path, name);
-    if (this.tooDeep) {
-      const problem = `contains itself, or is nested past ${MAX_DEPTH} levels.`;
-      return new DogearError('TOO_DEEP', `${place} ${problem} Store a key or an index.`, { path });
-    }
-    const kind = builtInKindOf(value);
-    const advice =
-      kind === 'tensor'
-        ? 'Give its dataSync() and shape, and make tensors from the batch.'
-        : 'Convert it to scalars, plain objects, arrays, Maps, Sets, Dates or typed arrays.';
-    const what = kind === 'Array' ? 'an array with named keys' : describe(value);
-    const message = `${place} is ${what}, which cannot cross to another thread whole.`;
-    return new DogearError('UNSUPPORTED_VALUE', `${message} ${advice}`, { path });
+    const { code, problem, path } = this;
+    return new DogearError(code, `${formatPath(path, name)} ${problem}`, { path });
   }
 }

@@ -4,7 +4,6 @@ import { DogearError } from '../errors.js';
 import { OUTLINE, type Snapshot } from '../state/revision.js';
 import type { LoaderState } from './position/loader-state.js';
 import { freshState, resumedState } from './position/resume.js';
-import type { Origin } from './scheduler/batcher.js';
 import { Scheduler } from './scheduler/scheduler.js';
 import { readSettings, type LoaderOptions, type Settings } from './settings.js';
 import { Warnings } from './warnings.js';
@@ -16,8 +15,8 @@ const TURN_MILLIS = 2;
 /** Ends the workers of a loader that was dropped without `close()`. */
 const dropped = new FinalizationRegistry<Pool>((pool) => void pool.close());
 
-/** What a loop gets at each step. */
-type Batch<Row, Size> = Size extends null ? Row : Row[];
+/** What a loop gets at each step. A `batchSize` of type `any` is taken for a number. */
+type Batch<Row, Size> = Size extends null ? ([Size] extends [string] ? never : Row) : Row[];
 
 /**
  * Reads a dataset in batches, and can say after each one exactly where it stands. A `for await`
@@ -72,14 +71,6 @@ export class DataLoader<Row = unknown, Args = unknown, Size = number> implements
    */
   get remaining(): number {
     return this.#scheduler.remaining;
-  }
-
-  /**
-   * Where each row of the batch in hand came from. It holds until the loop asks for the next.
-   * @internal
-   */
-  get origins(): Origin[] {
-    return this.#scheduler.origins;
   }
 
   /**
@@ -147,7 +138,7 @@ export class DataLoader<Row = unknown, Args = unknown, Size = number> implements
    */
   rewind(): void {
     this.#checkOpen();
-    this.#moveTo(freshState(this.#settings));
+    this.#moveTo(freshState({ ...this.#settings, partitions: this.#scheduler.count }));
   }
 
   /** Lets datasets clean up, and ends the workers. `stateDict()` still works afterwards. */

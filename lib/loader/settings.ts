@@ -5,6 +5,7 @@ import { integer, oneOf, type Rule } from '../options.js';
 import { RANK_RULES, readRank, type RankOptions } from '../rank.js';
 import type { Setup } from './messages.js';
 import { copyArgs } from './parcel.js';
+import { KEEP_OUT_OF_BUNDLE } from './workers/script.js';
 
 /** The options that do not depend on the dataset's types. */
 export interface Tuning extends RankOptions {
@@ -115,7 +116,12 @@ export function readSettings(options: AnyOptions): Settings {
 
 function locate(dataset: unknown, workers: number): Pick<Settings, 'module' | 'create'> {
   if (isDataset(dataset)) {
-    return { module: { url: dataset.url, ordinal: dataset.ordinal }, create: dataset.create };
+    const { url, ordinal, create } = dataset;
+    if (url === undefined && workers > 0) {
+      const problem = 'Workers cannot find the dataset, since its import.meta.url is undefined';
+      refuse(`${problem}, as it is in a CommonJS bundle. ${KEEP_OUT_OF_BUNDLE}`);
+    }
+    return { module: url === undefined ? undefined : { url, ordinal }, create };
   }
   const url = toModuleUrl(dataset);
   if (url !== undefined) return { module: { url }, create: undefined };

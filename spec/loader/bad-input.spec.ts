@@ -128,6 +128,17 @@ describe('a dataset', () => {
   );
 });
 
+describe('a dataset without a URL, as in a CommonJS bundle', () => {
+  const dataset = defineDataset(undefined, () => [1, 2]);
+
+  it('is read inline', async () => {
+    expect(await read(open({ dataset }))).toEqual([[1, 2]]);
+  });
+
+  it('is refused on workers, with what to keep out of the bundle', () =>
+    expectRefusal(() => open({ dataset, workers: 1 }), 'INVALID_ARGUMENT', '--external:dogear'));
+});
+
 describe('a state', () => {
   it.each([
     [{ seed: 2 }, 'seed: 0, but this loader has 2'],

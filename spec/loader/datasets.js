@@ -1,6 +1,7 @@
 /** Datasets for the loader's specs. `args.kind` picks one, and `args.size` is its number of rows. */
 import { appendFileSync, existsSync, writeFileSync } from 'node:fs';
 import { threadId } from 'node:worker_threads';
+import { tracked } from 'dogear';
 import * as data from 'dogear/data';
 
 /** Partition 0 gets about half of the rows, so that partitions end at different times. */
@@ -43,6 +44,21 @@ export const KINDS = {
       return { ...stateful(state), next };
     },
   }),
+
+  /** The state is tracked, and the loaded one is put into it. */
+  tracked({ args, partition, partitions }, make) {
+    const state = tracked({ left: rowsOf(args, partition, partitions), seen: {} });
+    return {
+      ...stateful(state),
+      *[Symbol.iterator]() {
+        while (state.left.length > 0) {
+          const id = state.left.shift();
+          state.seen[`row ${id}`] = { id };
+          yield make(id);
+        }
+      },
+    };
+  },
 
   /** A shuffle buffer in the iterator, over a position in the iterable. */
   both({ args, partition, partitions, epoch, seed }, make) {
@@ -105,9 +121,10 @@ export default data.defineDataset(import.meta.url, (context) => {
 
 /** Gives the rows of the expression `args.code`. */
 export const evaluated = data.defineDataset(import.meta.url, (context) =>
-  new Function('context', 'args', 'data', `return ${context.args.code}`)(
+  new Function('context', 'args', 'data', 'tracked', `return ${context.args.code}`)(
     context,
     context.args,
     data,
+    tracked,
   ),
 );

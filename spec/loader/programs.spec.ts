@@ -63,6 +63,36 @@ describe.each(MODES)('a program: %s', (_, hosting) => {
   });
 });
 
+describe('a loader that is dropped without close()', () => {
+  const threads = `const threads = new Set();
+    process.on('worker', (thread) => threads.add(thread.on('exit', () => threads.delete(thread))));
+    const { signal } = new AbortController();
+    async function use() {
+      const dataset = 'data:text/javascript,export default () => ({ length: 1e9, get: (i) => i })';
+      const loader = new DataLoader({ dataset, workers: 1, signal });
+      for await (const batch of loader) break;
+    }`;
+
+  it('ends its workers, before many have piled up', async () => {
+    const body = `${threads}
+      let most = 0;
+      for (let i = 0; i < 16; i++) most = Math.max(most, await use() ?? threads.size);
+      console.log(most);`;
+    expect(Number(await node('.', ...evaluate({}, body)))).toBeLessThan(12);
+  });
+
+  it('keeps them for as long as a loop has it', async () => {
+    const body = `${threads}
+      const options = { dataset: '${DATASETS}', args: ${JSON.stringify(endless)}, workers: 1 };
+      const batches = new DataLoader(options)[Symbol.asyncIterator]();
+      await Promise.all([batches.next(), use()]);
+      for (; threads.size > 1; gc()) await new Promise((resolve) => setTimeout(resolve, 10));
+      for (let i = 0; i < 100; i++) await batches.next();
+      console.log(threads.size);`;
+    expect(await node('.', '--expose-gc', ...evaluate({}, body))).toBe('1');
+  });
+});
+
 describe('worker processes', () => {
   async function start(args, body = '') {
     const options = { args, workers: 2, mode: 'process', batchSize: 2, prefetch: 2 };

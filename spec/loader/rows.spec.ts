@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
 import { spell } from '../state/exact.js';
-import { expectRefusal, MODES, open, read, written } from './drive.js';
+import { expectRefusal, MODES, open, range, read, written } from './drive.js';
 
 const ROWS = `[
   undefined, null, -0, NaN, 2n ** 70n, '\\ud800', new Date(5), [1, , 3], Object.create(null),
@@ -35,6 +35,7 @@ describe.each(MODES)('%s', (_, hosting) => {
   it.each([
     ['{ a: [new (class Point {})()] }', 'UNSUPPORTED_VALUE', 'row.a[0] is an instance of "Point"'],
     ['{ hit: "ab".match(/(?<x>a)/) }', 'UNSUPPORTED_VALUE', 'row.hit is an array with named keys'],
+    ['Object.assign([], { 1e8: 1 })', 'TOO_LARGE', 'mostly holes'],
     ['{ f() {} }', 'UNSUPPORTED_VALUE', 'row.f is a function'],
     ['((row) => (row.self = row))({})', 'TOO_DEEP', 'contains itself'],
   ])('the row %s is refused at its place', async (row, code, phrase) => {
@@ -44,11 +45,25 @@ describe.each(MODES)('%s', (_, hosting) => {
     expect(loader.step).toBe(2);
   });
 
+  it('a tracked row arrives as a plain copy, as it was at its yield', async () => {
+    const code = `(function* (row) {
+      for (let i = 0; i < 3; i++) yield (row.list.push(i), row.byName.set('last', { i }), row);
+    })(tracked({ list: [], byName: new Map() }))`;
+    expect(structuredClone(await rowsOf(code))).toEqual(
+      [[0], [0, 1], [0, 1, 2]].map((list, i) => ({ list, byName: new Map([['last', { i }]]) })),
+    );
+  });
+
   it('a tensor is refused', () => {
     const dataset = new URL('tensors.js', import.meta.url);
     const loader = open({ dataset, ...hosting, partitions: 1 });
     return expectRefusal(() => read(loader), 'UNSUPPORTED_VALUE', 'row.x', 'dataSync()');
   });
+});
+
+it('a row that would double thirty times as it is copied is refused', () => {
+  const row = range(30).reduce((half) => [half, half], []);
+  return expectRefusal(() => read(open({ dataset: () => [row] })), 'TOO_LARGE', 'several places');
 });
 
 it("changing a row inline does not change the dataset's own", async () => {

@@ -1,8 +1,10 @@
+import { CheckpointStore } from 'dogear/checkpoint';
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { countBeyondJson } from '../../lib/loader/position/beyond-json.js';
 import { Replica } from '../../lib/loader/position/replica.js';
 import { IncrementalWorkerState } from '../../lib/state/index.js';
+import { newFolder } from '../folders.js';
 import { MODES, open, read, written } from './drive.js';
 
 /** Some rows hold what JSON would lose, so that the count of such values keeps changing. */
@@ -24,6 +26,18 @@ describe('a snapshot', () => {
       expect(snapshot.stateDict()).toStrictEqual(state);
       for (const { beyondJson, state: held } of state.positions) {
         expect(beyondJson).toBe(countBeyondJson(held));
+      }
+    }
+  });
+
+  it('is what a store loads of a saved loader, also when a worker dies', async () => {
+    const args = { kind: 'both', size: 60, faults: { 21: 'exit' }, once: newFolder() };
+    const loader = open({ args, workers: 2, batchSize: 7 });
+    const store = await CheckpointStore.open(newFolder());
+    while (loader.epoch < 2) {
+      for await (const rows of loader) {
+        await store.save(loader.step, { loader, rows });
+        expect((await store.load()).state).toStrictEqual({ loader: loader.stateDict(), rows });
       }
     }
   });
@@ -51,23 +65,4 @@ describe('a snapshot', () => {
       }),
     );
   });
-});
-
-describe('the origins of a batch', () => {
-  it.each(MODES)(
-    "name each row's partition, epoch and place, across a resume: %s",
-    async (_, mode) => {
-      const options = { args: { kind: 'indexed', size: 20 }, partitions: 3, batchSize: 7, ...mode };
-      const first = open(options);
-      await read(first, { steps: 1 });
-      const loader = open(options, first.stateDict());
-      while (loader.epoch < 2) {
-        for await (const rows of loader) {
-          expect(loader.origins).toEqual(
-            rows.map(({ id, epoch }) => ({ partition: id % 3, epoch, place: Math.floor(id / 3) })),
-          );
-        }
-      }
-    },
-  );
 });

@@ -1,5 +1,5 @@
 import type { DogearError } from '../../errors.js';
-import { IncrementalState } from '../../state/incremental-state.js';
+import { Tracker } from '../../state/tracker.js';
 import { Pace } from '../pace.js';
 import { END, isThenable, type Awaitable, type Cursor, type Pass, type Plan } from '../plan.js';
 
@@ -23,7 +23,7 @@ export async function readAhead<Row>(
   state: unknown,
   copy: (row: Row) => Row,
 ): Promise<ReadAhead<Row>> {
-  const mirror = new IncrementalState<unknown>();
+  const mirror = new Tracker(undefined, { hashed: false });
   const pace = new Pace(REST_PER_DELTA);
   /** The rows that were read since the mirror's state, and whether all are certain to come again. */
   let behind = 0;
@@ -43,7 +43,7 @@ export async function readAhead<Row>(
 
   function follow(): void {
     const started = performance.now();
-    mirror.generateDelta(input.state());
+    mirror.generateDelta(input.state(), null);
     [behind, isCertain] = [0, true];
     pace.restAfter(started);
   }

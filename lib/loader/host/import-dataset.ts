@@ -19,7 +19,7 @@ export async function importDataset(
   }
   const own = [...Object.values(exports), ...Object.values(inner ?? {})]
     .filter(isDataset)
-    .filter((dataset) => isSameModule(dataset.url, url));
+    .filter((dataset) => dataset.url !== undefined && isSameModule(dataset.url, url));
   const isOrdered = own.every((dataset) => dataset.ordinal !== null);
   const found = own.find((dataset) => dataset.ordinal === ordinal);
   if (found && isOrdered) return found.create;

@@ -1,35 +1,29 @@
 import { setImmediate } from 'node:timers/promises';
-import { Pace } from '../../data/pace.js';
 import { END, isThenable } from '../../data/plan.js';
 import { DogearError, warn } from '../../errors.js';
-import { copyFromDelta } from '../../state/copy.js';
 import type { Delta } from '../../state/delta.js';
-import { Trail } from '../../state/path.js';
-import { Tracker } from '../../state/tracker.js';
 import type { Start } from '../messages.js';
-import type { DatasetState } from '../position/loader-state.js';
 import { Deadline } from './deadline.js';
 import type { Outlet } from './host.js';
 import type { Opener, Source } from './opener.js';
 import { Outbox, type Tell } from './outbox.js';
+import type { StateSender } from './state-sender.js';
 
 /** How long a row waits for others to join its chunk. */
 const CHUNK_MILLIS = 10;
-/**
- * After a delta, chunks go without one for this many times as long as it took. That keeps deltas to
- * a fifth of the time, and what a resume reads again to a few times the cost of the state.
- */
-const REST_PER_DELTA = 4;
+
+/** The code for deltas is half of a worker's time to start, so it is loaded only if needed. */
+let senderModule: Promise<typeof import('./state-sender.js')> | undefined;
 
 /** Reads the rows of one partition that are on order, and sends them in chunks with deltas. */
 export class Producer {
   readonly done: Promise<void>;
-  readonly #tracker: Tracker;
-  readonly #pace = new Pace(REST_PER_DELTA);
   readonly #tell: Tell;
   readonly #outbox: Outbox;
   /** No chunk spans two of them. */
   readonly #orders: { rows: number; read: number }[] = [];
+  /** Only a dataset with a state has one. */
+  #sender: StateSender | undefined;
   #onOrder: (() => void) | undefined;
   #stopped = false;
   #isReplaying: boolean;
@@ -44,7 +38,6 @@ export class Producer {
   ) {
     this.#tell = (news, cargo): void => outlet.send({ ...news, feed }, cargo);
     this.#outbox = new Outbox(start, this.#tell);
-    this.#tracker = new Tracker(copyFromDelta(start.state, new Trail()));
     this.#isReplaying = start.stateAt < start.given;
     // The first row brings one, so that every later position has a state to start from.
     this.#needsDelta = start.given === 0;
@@ -66,9 +59,10 @@ export class Producer {
     const [start, tell] = [this.start, this.#tell];
     let source: Source | undefined;
     try {
+      if (start.stateAt > 0) await this.#makeSender();
       source = await opener.open({
         ...{ start, tell },
-        saved: () => (start.stateAt > 0 ? (this.#tracker.getState() as DatasetState) : undefined),
+        saved: () => this.#sender?.saved(),
         hooks: {
           skip: (error) => this.#outbox.skip(error),
           uncertain: () => void (this.#needsDelta = true),
@@ -76,6 +70,7 @@ export class Producer {
           watch: (gauge) => (this.#outbox.gauge = gauge),
         },
       });
+      if (source.state && !this.#sender) await this.#makeSender();
       await this.#replay(source);
       this.#isReplaying = false;
       this.#outbox.begin(source);
@@ -89,12 +84,17 @@ export class Producer {
       this.#outbox.send();
       tell({ type: 'failed', error });
     }
-    this.#tracker.dispose();
+    this.#sender?.dispose();
     try {
       await source?.close();
     } catch (error) {
       warn('CLOSE_FAILED', `Partition ${start.partition} failed to close.`, String(error));
     }
+  }
+
+  async #makeSender(): Promise<void> {
+    const { StateSender } = await (senderModule ??= import('./state-sender.js'));
+    this.#sender = new StateSender(this.start.state);
   }
 
   /** Drops the rows between the state and what the consumer has had. */
@@ -128,7 +128,7 @@ export class Producer {
       // Rows that do not fit one chunk are slow or large, so only the least of them are read ahead.
       const unread = order.rows - (order.read += count);
       const isDone = unread === 0 || order.read >= this.start.leastRows;
-      const isDue = (isDone && this.start.deltaPerOrder) || this.#pace.isDue;
+      const isDue = (isDone && this.start.deltaPerOrder) || this.#sender?.isDue;
       if (source.state && isDue && this.#outbox.lacksDelta) {
         this.#outbox.addDelta(await this.#delta(source.state));
       }
@@ -167,12 +167,8 @@ export class Producer {
     }
   }
 
-  async #delta(state: NonNullable<Source['state']>): Promise<Delta['changes']> {
-    const started = performance.now();
+  #delta(state: NonNullable<Source['state']>): Promise<Delta['changes']> {
     this.#needsDelta = false;
-    const next = state();
-    const { changes } = this.#tracker.generateDelta(isThenable(next) ? await next : next, null);
-    this.#pace.restAfter(started);
-    return changes;
+    return (this.#sender as StateSender).changesTo(state);
   }
 }

@@ -1,18 +1,8 @@
 import type { Partition } from '../position/partition.js';
 
-/** Where a row came from. `place` counts the partition's rows in that epoch, from 0. */
-export interface Origin {
-  partition: number;
-  epoch: number;
-  place: number;
-}
-
 /** Mixes partitions into a batch: each row from the one that has given the fewest, lowest first. */
 export class Batcher {
   #rows: unknown[] = [];
-  /** The partition of each row, and its place there. */
-  #sources: number[] = [];
-  #taken: number[] = [];
   /** A round takes one row from each partition that stands at this count. */
   #level = -1;
   #turn = 0;
@@ -20,19 +10,7 @@ export class Batcher {
   constructor(
     readonly partitions: readonly Partition[],
     readonly batchSize: number,
-    readonly epoch: number,
   ) {}
-
-  /** Of the rows that were last taken. */
-  get origins(): Origin[] {
-    const { epoch } = this;
-    const taken = this.#taken;
-    return Array.from({ length: taken.length / 2 }, (_, row) => ({
-      partition: taken[2 * row],
-      epoch,
-      place: taken[2 * row + 1],
-    }));
-  }
 
   /** Draws rows until the batch is full or none is left. Returns the partition that holds it up. */
   fill(): Partition | undefined {
@@ -41,10 +19,8 @@ export class Batcher {
       if (this.#turn === partitions.length && !this.#startRound()) break;
       const partition = partitions[this.#turn];
       if (partition.drawn === this.#level) {
-        if (partition.hasRow) {
-          this.#sources.push(partition.id, partition.drawn);
-          this.#rows.push(partition.draw());
-        } else if (!partition.exhausted) return partition;
+        if (partition.hasRow) this.#rows.push(partition.draw());
+        else if (!partition.exhausted) return partition;
       }
       this.#turn++;
     }
@@ -53,9 +29,7 @@ export class Batcher {
 
   take(): unknown[] {
     const rows = this.#rows;
-    this.#taken = this.#sources;
     this.#rows = [];
-    this.#sources = [];
     return rows;
   }
 
@@ -63,7 +37,6 @@ export class Batcher {
   undo(): void {
     for (const partition of this.partitions) partition.undraw();
     this.#rows = [];
-    this.#sources = [];
     this.#level = -1;
   }
 

@@ -2,7 +2,7 @@ import { shareOf } from '../../data/indexed.js';
 import { END } from '../../data/plan.js';
 import { DogearError } from '../../errors.js';
 import { Snapshot } from '../../state/revision.js';
-import { Batcher, type Origin } from './batcher.js';
+import { Batcher } from './batcher.js';
 import { asStored, Fingerprints } from '../position/fingerprints.js';
 import { hostedBy, VERSION } from '../position/loader-state.js';
 import type { LoaderState, Position, Quota } from '../position/loader-state.js';
@@ -17,7 +17,8 @@ import type { Pool } from '../workers/pool.js';
 export class Scheduler {
   step: number;
   epoch = 0;
-  readonly #count: number;
+  /** The partitions of all ranks. */
+  readonly count: number;
   readonly #partitions: Partition[];
   readonly #fingerprints: Fingerprints;
   readonly #supply: Supply;
@@ -32,7 +33,7 @@ export class Scheduler {
     state: LoaderState,
   ) {
     this.step = state.step;
-    this.#count = state.partitions;
+    this.count = state.partitions;
     this.#quota = state.quota && { ...state.quota };
     this.#partitions = state.positions.map((position) => new Partition(position));
     this.#fingerprints = new Fingerprints(state.data);
@@ -46,10 +47,6 @@ export class Scheduler {
 
   get remaining(): number {
     return this.#batcher.partitions.reduce((sum, { remaining }) => sum + remaining, 0);
-  }
-
-  get origins(): Origin[] {
-    return this.#batcher.origins;
   }
 
   get length(): number | undefined {
@@ -106,7 +103,7 @@ export class Scheduler {
       version: VERSION,
       seed,
       shuffle,
-      partitions: this.#count,
+      partitions: this.count,
       rank,
       worldSize,
       step: this.step,
@@ -143,8 +140,8 @@ export class Scheduler {
   #rowsOf(rank: number): number | undefined {
     const fingerprint = this.#fingerprints.latest(this.epoch)?.fingerprint;
     if (fingerprint?.kind !== 'indexed') return undefined;
-    return hostedBy(rank, this.settings.worldSize, this.#count).reduce(
-      (sum, partition) => sum + shareOf(fingerprint.length, partition, this.#count),
+    return hostedBy(rank, this.settings.worldSize, this.count).reduce(
+      (sum, partition) => sum + shareOf(fingerprint.length, partition, this.count),
       0,
     );
   }
@@ -169,6 +166,6 @@ export class Scheduler {
     if (this.#quota?.epoch !== this.epoch) this.#quota = null;
     this.#fingerprints.keepFrom(this.epoch);
     const current = this.#partitions.filter(({ epoch }) => epoch === this.epoch);
-    return new Batcher(current, this.settings.batchSize, this.epoch);
+    return new Batcher(current, this.settings.batchSize);
   }
 }

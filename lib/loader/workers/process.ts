@@ -3,15 +3,14 @@ import type { Reply } from '../messages.js';
 import { seal, unseal, unwrap, wrap } from '../parcel.js';
 import type { Settings } from '../settings.js';
 import type { Link, LinkEvents } from './link.js';
-
-const MAIN = new URL('../host/process-main.js', import.meta.url);
+import { scriptOf } from './script.js';
 
 /** Flags that would have a child run something else, or fight its parent for a port. */
 const PARENT_ONLY =
   /^(-e|-p|-pe|-i|--(eval|print|interactive|input-type|inspect|test|watch)\b.*)$/s;
 
 export function startProcess({ heapLimitMb }: Settings, { onReply, onExit }: LinkEvents): Link {
-  const child = fork(MAIN, [String(process.pid)], {
+  const child = fork(scriptOf('process'), [String(process.pid)], {
     execArgv: inheritedFlags().concat(heapLimitMb ? `--max-old-space-size=${heapLimitMb}` : []),
     serialization: 'advanced',
     stdio: ['ignore', 'inherit', 'inherit', 'ipc'],

@@ -3,12 +3,11 @@ import type { Reply } from '../messages.js';
 import { unwrap, wrap } from '../parcel.js';
 import type { Settings } from '../settings.js';
 import type { Exit, Link, LinkEvents } from './link.js';
-
-const MAIN = new URL('../host/thread-main.js', import.meta.url);
+import { scriptOf } from './script.js';
 
 export function startThread({ heapLimitMb }: Settings, { onReply, onExit }: LinkEvents): Link {
   // A thread inherits Node's flags, and with `--input-type` among them could not start from a file.
-  const thread = new Thread(`import(${JSON.stringify(MAIN)})`, {
+  const thread = new Thread(`import(${JSON.stringify(scriptOf('thread'))})`, {
     eval: true,
     resourceLimits: { maxOldGenerationSizeMb: heapLimitMb },
   });
