@@ -3,6 +3,12 @@ export { csv, type CsvOptions } from './files/formats/csv/csv.js';
 export { jsonl, type JsonlOptions } from './files/formats/json/jsonl.js';
 export { parquet, type ParquetOptions } from './files/formats/parquet/parquet.js';
 export { text, type TextOptions } from './files/formats/text.js';
+export {
+  webdataset,
+  type WebDatasetOptions,
+  type WebDatasetRow,
+} from './files/formats/webdataset.js';
+export { wholeFiles, type WholeFile, type WholeFilesOptions } from './files/formats/whole-files.js';
 export type { Indexed } from './indexed.js';
 export type { Pipeline } from './pipeline.js';
 export type { Random } from './random.js';

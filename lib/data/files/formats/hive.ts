@@ -1,7 +1,7 @@
 /** Folders named `key=value`, in which Hive and Spark keep the columns that they partition by. */
 import { unescape } from 'node:querystring';
 import { quote, quoteWhole } from '../../../errors.js';
-import { digestOf } from '../../fingerprint.js';
+import { digestOf } from '../../digest.js';
 import { ambiguous } from '../file.js';
 import type { FoundFile } from '../locate/find.js';
 import { GLOB_SIGN } from '../locate/glob.js';

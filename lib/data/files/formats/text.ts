@@ -1,6 +1,6 @@
 import { A_BOOLEAN, checkOptions } from '../../../options.js';
 import type { Pipeline } from '../../pipeline.js';
-import { toPatterns, type Files } from '../locate/find.js';
+import { toPatterns, type Files } from '../locate/pattern.js';
 import { TEXT_FILE_RULES, type Format, type TextFileOptions } from './format.js';
 import { textSource } from '../read/text-source.js';
 

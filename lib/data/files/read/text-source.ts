@@ -26,7 +26,12 @@ export function textSource<Row>(
     // The first release read whatever lay among text files.
     const { files, fingerprint } = await findFileSet(patterns, context, /./);
     return {
-      fingerprint: { ...format.fingerprint, ...fingerprint, ...(interleaved && { interleave }) },
+      fingerprint: {
+        ...format.fingerprint,
+        ...fingerprint,
+        ...format.fingerprintOf?.(files),
+        ...(interleaved && { interleave }),
+      },
       fresh: true,
       endless: false,
       open(pass, state) {

@@ -2,7 +2,7 @@ import { DogearError } from '../../../../errors.js';
 import { A_BOOLEAN, checkOptions, integer, type Rule } from '../../../../options.js';
 import type { Pipeline } from '../../../pipeline.js';
 import { COLUMN_NAMES } from '../columns.js';
-import { toPatterns, type Files } from '../../locate/find.js';
+import { toPatterns, type Files } from '../../locate/pattern.js';
 import { TEXT_FILE_RULES, type Format, type TextFileOptions } from '../format.js';
 import { hiveFingerprint, type HiveOptions } from '../hive.js';
 import { textSource } from '../../read/text-source.js';

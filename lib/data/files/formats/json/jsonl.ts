@@ -1,8 +1,8 @@
 import { A_BOOLEAN, checkOptions, oneOf } from '../../../../options.js';
 import { setOwn, type PlainObject } from '../../../../state/kind.js';
 import { Pipeline } from '../../../pipeline.js';
-import { PLAN } from '../../../plan.js';
-import { toPatterns, type Files } from '../../locate/find.js';
+import { PLAN, type Plannable } from '../../../plan.js';
+import { toPatterns, type Files } from '../../locate/pattern.js';
 import { textSource } from '../../read/text-source.js';
 import { TEXT_FILE_RULES, type Format, type TextFileOptions } from '../format.js';
 import { folderColumns, hiveFingerprint, type FolderColumn, type HiveOptions } from '../hive.js';
@@ -91,16 +91,16 @@ function withColumns(row: unknown, columns: FolderColumn[]): unknown {
  * count of rows, and must meet the same ones. So a state keeps the choice until its epoch ends.
  */
 function keepingChoice<Row>(
-  sourceOf: (nonFinite: boolean) => Pipeline<Row>,
+  sourceOf: (nonFinite: boolean) => Plannable<Row>,
   usual: boolean,
 ): Pipeline<Row> {
-  return new Pipeline(async () => {
-    const plan = await sourceOf(usual)[PLAN]();
+  return new Pipeline(async (context) => {
+    const plan = await sourceOf(usual)[PLAN](context);
     return {
       ...plan,
       async open(pass, state) {
         const { nonFinite = usual, ...place } = (state ?? {}) as { nonFinite?: boolean };
-        const chosen = nonFinite === usual ? plan : await sourceOf(nonFinite)[PLAN]();
+        const chosen = nonFinite === usual ? plan : await sourceOf(nonFinite)[PLAN](context);
         const cursor = await chosen.open(pass, state && place);
         return {
           next: cursor.next.bind(cursor),

@@ -1,7 +1,8 @@
 import { A_BOOLEAN, checkOptions, oneOf } from '../../../../options.js';
+import { INTERLEAVE } from '../../../interleave.js';
 import { Pipeline } from '../../../pipeline.js';
-import { toPatterns, type Files } from '../../locate/find.js';
-import { WindowCursor } from '../../read/cursor.js';
+import { toPatterns, type Files } from '../../locate/pattern.js';
+import { openWindows } from '../../read/cursor.js';
 import { findFileSet } from '../../read/file-set.js';
 import { COLUMN_NAMES } from '../columns.js';
 import { hiveFingerprint, type HiveOptions } from '../hive.js';
@@ -11,6 +12,8 @@ export interface ParquetOptions extends HiveOptions {
   columns?: readonly string[];
   /** A Date holds milliseconds; `'bigint'` gives nanoseconds since 1970. Default: `'date'`. */
   timestamps?: 'date' | 'bigint';
+  /** How many row groups each partition holds and draws from at once. Default: 1. */
+  interleave?: number;
 }
 
 /** What Spark leaves beside a table and the first release could read. Stored states count it. */
@@ -31,14 +34,16 @@ export function parquet<Row = Record<string, any>>(
   checkOptions('parquet', options, {
     columns: COLUMN_NAMES,
     timestamps: oneOf('date', 'bigint'),
+    interleave: INTERLEAVE,
     hive: A_BOOLEAN,
   });
   const patterns = toPatterns('parquet', files);
   const own = { ...options, columns: options.columns && [...options.columns] };
-  return new Pipeline(async () => {
+  const { interleave = 1 } = options;
+  return new Pipeline(async (context) => {
     const [{ ParquetReader, rowGroupsOf }, found] = await Promise.all([
       import('./reader.js'),
-      findFileSet(patterns, undefined, READABLE_LEFTOVERS),
+      findFileSet(patterns, context, READABLE_LEFTOVERS),
     ]);
     const groups = await rowGroupsOf(found.files, own);
     return {
@@ -46,11 +51,14 @@ export function parquet<Row = Record<string, any>>(
         ...{ source: 'parquet', columns: own.columns ?? 'all' },
         ...found.fingerprint,
         ...hiveFingerprint(found.files, own),
+        ...(interleave > 1 && { interleave }),
       },
       fresh: true,
       endless: false,
-      open: (pass, state) =>
-        new WindowCursor(new ParquetReader<Row>(groups, pass, own), pass, state),
+      open(pass, state) {
+        const reader = new ParquetReader<Row>(groups, pass, own);
+        return openWindows(reader, pass, state, { ruler: reader.ruler, interleave });
+      },
     };
   });
 }

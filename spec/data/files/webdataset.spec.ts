@@ -1,0 +1,145 @@
+import { execFileSync } from 'node:child_process';
+import { linkSync, readFileSync, symlinkSync } from 'node:fs';
+import { gzipSync } from 'node:zlib';
+import { describe, expect, it } from 'vitest';
+import { webdataset } from '../../../lib/data/files/formats/webdataset.js';
+import { expectRefusal, fileOf, fingerprint, folderOf, read, rowsOf, sharesOf } from './reading.js';
+import { collectWarnings } from './warnings.js';
+
+const warnings = collectWarnings();
+const bytesOf = (text: string) => new TextEncoder().encode(text);
+
+function tarIn(cwd: string, names: string[], ...flags: string[]): Buffer {
+  return execFileSync('tar', ['-c', ...flags, '--', ...names], { cwd, maxBuffer: 2 ** 26 });
+}
+
+function tarOf(files: Record<string, string | Uint8Array>, ...flags: string[]): Buffer {
+  return tarIn(folderOf(files), Object.keys(files), ...flags);
+}
+
+/** Their files end before, at and after the end of a block. */
+function samples(count: number, prefix = 's') {
+  return Array.from({ length: count }, (_, i) => ({
+    __key__: `${prefix}${i}`,
+    cls: bytesOf(String(i)),
+    jpg: new Uint8Array([0, 511, 512, 513, 3000][i % 5]).fill(i),
+  }));
+}
+
+function shardOf(rows: ReturnType<typeof samples>, ...flags: string[]): Buffer {
+  const files = rows.flatMap(({ __key__, ...fields }) =>
+    Object.entries(fields).map(([field, bytes]) => [`${__key__}.${field}`, bytes]),
+  );
+  return tarOf(Object.fromEntries(files), ...flags);
+}
+
+describe('webdataset', () => {
+  it.each([
+    ['ustar', `${'folder/'.repeat(18)}é`, false],
+    ['gnu', 'é'.repeat(100), false],
+    ['pax', 'é'.repeat(100), false],
+    ['pax', 'a', true],
+  ])('reads the form %s, and resumes after any sample (%#)', async (form, prefix, packed) => {
+    const rows = samples(6, prefix);
+    const shard = shardOf(rows, `--format=${form}`);
+    const source = webdataset(fileOf(packed ? gzipSync(shard) : shard));
+    for (let limit = 0; limit <= rows.length; limit++) {
+      const { rows: before, state } = await read(source, { limit });
+      expect([...before, ...(await rowsOf(source, { state }))]).toStrictEqual(rows);
+      expect(JSON.stringify(state).length).toBeLessThan(1000);
+    }
+  });
+
+  it('groups files by the name up to its first dot, and leaves out what has no key', async () => {
+    const folder = folderOf({
+      'v1.0/a.JPG': 'image',
+      'v1.0/a.seg.png': 'mask',
+      'v1.0/a.__proto__': 'odd',
+      'v1.0/._a.JPG': 'left by macOS',
+      'v1.0/README': 'no extension',
+      '__meta__/b.json': '{}',
+    });
+    const rows = await rowsOf(webdataset(fileOf(tarIn(folder, ['__meta__', 'v1.0']))));
+    expect(rows.map((row) => Object.keys(row).sort())).toEqual([
+      ['__key__', '__proto__', 'jpg', 'seg.png'],
+    ]);
+    expect(rows[0]).toMatchObject({ __key__: 'v1.0/a', 'seg.png': bytesOf('mask') });
+    expect(rows[0].jpg.buffer.byteLength).toBe(5);
+  });
+
+  it('reads files that span chunks, and archives that were joined', async () => {
+    const big = Buffer.from(Uint32Array.from({ length: 700_000 }, (_, i) => i).buffer);
+    const file = fileOf(Buffer.concat([tarOf({ 'a.bin': big }), tarOf({ 'b.bin': 'b' })]));
+    const [a, b] = await rowsOf(webdataset(file));
+    expect([big.equals(a.bin), b.__key__]).toEqual([true, 'b']);
+  });
+
+  it('resumes a plain shard without reading what lies before', async () => {
+    const shard = shardOf(samples(6));
+    const { state } = await read(webdataset(fileOf(shard)), { limit: 3 });
+    const damaged = webdataset(fileOf(Buffer.from(shard).fill(7, 0, 2048)));
+    expect(await rowsOf(damaged, { state })).toEqual(samples(6).slice(3));
+  });
+
+  it('gives each sample once, however it is shared, mixed and interleaved', async () => {
+    const shards = ['a', 'b', 'c'].map((prefix) => samples(4, prefix));
+    const files = shards.map((rows) => fileOf(shardOf(rows)));
+    const keysOf = (rows) => rows.map((row) => row.__key__);
+    for (const partitions of [1, 2, 5]) {
+      const source = webdataset(files, { interleave: 2 });
+      const shares = await sharesOf(source, partitions, { shuffle: true });
+      expect(keysOf(shares.flat()).sort()).toEqual(keysOf(shards.flat()));
+    }
+    const mixed = webdataset(files, { interleave: 3 });
+    expect(keysOf(await rowsOf(mixed, { limit: 4 }))).toEqual(['a0', 'b0', 'c0', 'a1']);
+    expect(await fingerprint(mixed)).not.toEqual(await fingerprint(webdataset(files)));
+  });
+
+  it('warns of a sample whose files lie apart, and of a shard without any', async () => {
+    await rowsOf(webdataset(fileOf(tarOf({ 'a.jpg': '', 'b.jpg': '', 'a.cls': '' }))));
+    await rowsOf(webdataset(fileOf(tarOf({ README: '' }))));
+    expect(warnings).toEqual([
+      expect.stringMatching(/^SAMPLE_SPLIT.*"a".*--sort=name/),
+      expect.stringMatching(/^EMPTY_SHARD/),
+    ]);
+  });
+});
+
+describe('a bad shard', () => {
+  it.each(['gnu', 'pax'])('is refused wherever it is cut, in the form %s', async (form) => {
+    const shard = shardOf(samples(3), `--format=${form}`, '--blocking-factor=1');
+    for (let length = 0; length < shard.length - 512; length += 256) {
+      const file = fileOf(shard.subarray(0, length), 'cut.tar');
+      await expectRefusal(webdataset(file), 'UNREADABLE_FILE', /cut\.tar.*cut short/);
+    }
+  });
+
+  it('is refused for a damaged header, or damaged gzip', async () => {
+    const shard = shardOf(samples(3));
+    const packed = gzipSync(shard).subarray(0, -4);
+    await expectRefusal(webdataset(fileOf(packed)), 'UNREADABLE_FILE', /gzip/);
+    shard[shard.indexOf('s1.jpg')] ^= 1;
+    await expectRefusal(webdataset(fileOf(shard)), 'UNREADABLE_FILE', /damaged/);
+  });
+
+  it.each([
+    ['PK\x03\x04 a zip', /zip archive/],
+    ['version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 1\n', /Git LFS/],
+    [readFileSync('package.json', 'utf8'), /no tar archive/],
+  ])('is named for what it is (%#)', (content, message) =>
+    expectRefusal(webdataset(fileOf(content)), 'UNREADABLE_FILE', message),
+  );
+
+  it.each([linkSync, symlinkSync])('loses no file that is a link (%#)', async (link) => {
+    const folder = folderOf({ 'a.cls': '1' });
+    link(`${folder}/a.cls`, `${folder}/b.cls`);
+    const source = (...flags) => webdataset(fileOf(tarIn(folder, ['a.cls', 'b.cls'], ...flags)));
+    await expectRefusal(source(), 'UNREADABLE_FILE', /"b.cls" is a link.*--dereference/);
+    expect(await rowsOf(source('--dereference', '--hard-dereference'))).toHaveLength(2);
+  });
+
+  it('is refused for a sample that has one field twice', async () => {
+    const file = fileOf(tarOf({ 'a.jpg': '1', 'a.JPG': '2' }));
+    await expectRefusal(webdataset(file), 'AMBIGUOUS_FILE', /"a.JPG" twice/);
+  });
+});
