@@ -127,7 +127,9 @@ describe('an error', () => {
   it.each(['head', 'body'])('says that the server stalled before the %s', async (part) => {
     hurry({ silenceMillis: 50 });
     const { url } = await listen((request, response) => {
-      if (part === 'body') (begin(request, response, content), response.flushHeaders());
+      if (part === 'head') return;
+      begin(request, response, content);
+      response.flushHeaders();
     });
     await expectRefusal(text(`${url}/a`), 'UNREADABLE_FILE', /stalled/);
   });

@@ -5,8 +5,6 @@ import { AT_ONCE, REMOTE_AT_ONCE, type DataFile } from '../file.js';
 import { findLocal } from './local.js';
 import { HTTP_URL, withoutSecrets, type Commits, type Pattern } from './pattern.js';
 
-export { toPatterns, type Files, type Pattern } from './pattern.js';
-
 export interface FoundFile extends DataFile {
   /** The name or glob that found it, without secrets. */
   readonly pattern: string;
@@ -16,7 +14,7 @@ export interface FoundFile extends DataFile {
  * The files of each pattern in turn. One that is named twice keeps its first place. Revisions on
  * the Hub are read at their `known` commits, and `commits` has those that were used.
  */
-export async function locateFiles(
+export async function findFiles(
   patterns: Pattern[],
   known: Commits,
 ): Promise<{ files: FoundFile[]; commits: Commits }> {
@@ -62,8 +60,4 @@ function noFiles(pattern: Pattern): DogearError {
         'Check the spelling. A relative path starts from the working directory.',
       ];
   return new DogearError('NO_FILES', `No file matches ${quoteWhole(location)}. ${advice}`);
-}
-
-export async function findFiles(patterns: Pattern[]): Promise<FoundFile[]> {
-  return (await locateFiles(patterns, {})).files;
 }

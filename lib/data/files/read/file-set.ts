@@ -1,7 +1,7 @@
 import { isObject } from '../../../state/kind.js';
 import type { PlanContext } from '../../plan.js';
 import { SharedWork } from '../file.js';
-import { locateFiles } from '../locate/find.js';
+import { findFiles } from '../locate/find.js';
 import { withoutLeftovers } from '../locate/leftovers.js';
 import type { Commits, Pattern } from '../locate/pattern.js';
 import { fingerprintOf, sampleFiles, type SampledFile } from './fingerprint.js';
@@ -31,7 +31,7 @@ export async function findFileSet(
   commitsByPlan.set(context, known);
   const key = JSON.stringify([patterns, known, keepsLeftover?.source]);
   const set = await searches.join(key, async () => {
-    const { files: found, commits } = await locateFiles(patterns, known);
+    const { files: found, commits } = await findFiles(patterns, known);
     const files = await sampleFiles(withoutLeftovers(found, keepsLeftover));
     const pinned = Object.keys(commits).length > 0 && { hubCommits: commits };
     return { files, fingerprint: { ...fingerprintOf(files), ...pinned } };

@@ -91,8 +91,7 @@ export class TextFile<Row> {
   parser({ place, bytes, units, starts, ends }: Stretch): (index: number) => Row {
     const { encoding, dialect, maxRowBytes } = this;
     const { unit } = encoding;
-    // In ASCII the units are the text already, which saves a native call for each row.
-    const sliced = this.format.copiesText && unit === 1 && isAscii(bytes);
+    const textOf = this.#decoderOf(bytes, units);
     let places: Place[] | undefined;
     const placeOf = (index: number): Place =>
       (places ??= this.#placesOf(place, units, starts))[index];
@@ -102,9 +101,7 @@ export class TextFile<Row> {
       if ((end - start) * unit > maxRowBytes) throw this.#tooLarge(placeOf(index));
       let text: string | undefined;
       try {
-        text = sliced
-          ? units.slice(start, end)
-          : encoding.decode(bytes.subarray(start * unit, end * unit));
+        text = textOf(start, end);
         return dialect.parse(text);
       } catch (error) {
         const at = placeOf(index);
@@ -113,6 +110,23 @@ export class TextFile<Row> {
           ? new RowFault(this, 'AMBIGUOUS_FILE', at, wrongEncoding(encoding))
           : new RowFault(this, 'BROKEN_ROW', at, `${(error as Error).message} ${advice}`);
       }
+    };
+  }
+
+  /** Makes the function that gives the text between two units, and throws if it is not valid. */
+  #decoderOf(bytes: Buffer, units: string): (start: number, end: number) => string {
+    const { encoding } = this;
+    const { unit } = encoding;
+    // ASCII needs no decoder, which takes as long as parsing does. A slice keeps all `units` alive.
+    const ascii = this.format.copiesText
+      ? (start: number, end: number): string => units.slice(start, end)
+      : (start: number, end: number): string => bytes.toString('latin1', start, end);
+    const isUtf8 = encoding.name === 'utf-8';
+    const keepsAscii = isUtf8 || (unit === 1 && this.format.copiesText);
+    if (keepsAscii && isAscii(bytes)) return ascii;
+    return (start, end) => {
+      const row = bytes.subarray(start * unit, end * unit);
+      return isUtf8 && isAscii(row) ? ascii(start, end) : encoding.decode(row);
     };
   }
 

@@ -1,5 +1,4 @@
 import { Pipeline } from '../../pipeline.js';
-import type { PlanContext } from '../../plan.js';
 import type { Format, TextFileOptions } from '../formats/format.js';
 import type { Pattern } from '../locate/pattern.js';
 import { TAIL_BYTES } from './chunks.js';
@@ -22,7 +21,7 @@ export function textSource<Row>(
 ): Pipeline<Row> {
   const { interleave = 1, onError } = options;
   const interleaved = interleave > 1;
-  return new Pipeline(async (context?: PlanContext) => {
+  return new Pipeline(async (context) => {
     // The first release read whatever lay among text files.
     const { files, fingerprint } = await findFileSet(patterns, context, /./);
     return {
