@@ -4,8 +4,6 @@ import { quote } from '../errors.js';
 import type { Rule } from '../options.js';
 import type { PlainObject } from '../state/kind.js';
 
-export { digestOf } from './digest.js';
-
 /** The rule for the name of a user's source or stage. */
 export const A_NAME: Rule = [
   'a string that is not empty',

@@ -1,5 +1,6 @@
+import { execFileSync } from 'node:child_process';
 import { writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { basename, join } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import { from } from 'dogear/data';
 import { DataLoader } from 'dogear/loader';
@@ -36,7 +37,17 @@ const texts = [
   ),
 ];
 const table = save('a.parquet', Buffer.from(parquetWriteBuffer({ columnData, rowGroupSize: 8 })));
+const samples = range(14).map((n) => basename(save(`${n}.cls`, 'x'.repeat(n))));
+const tarOf = (names) => execFileSync('tar', ['-c', ...names], { cwd: folder });
+const shards = [
+  save('a.tar', tarOf(samples.slice(0, 9))),
+  save('b.tar.gz', gzipSync(tarOf(samples.slice(9)))),
+];
 const FILES = [
+  file('webdataset', shards),
+  file('webdataset', shards, { interleave: 2 }),
+  file('wholeFiles', join(folder, '*.cls')),
+  file('parquet', table, { interleave: 3 }),
   file('jsonl', broken, { onError: 'skip' }),
   file('csv', save('a.csv', `n,note\n${lines((n) => `${n},"two\nlines"`)}`)),
   file('text', texts),

@@ -5,12 +5,16 @@ import type { Awaitable } from '../plan.js';
 export type Many<Row> = (Iterable<Row> | AsyncIterable<Row>) & object;
 
 export function isMany(value: unknown): value is Many<unknown> {
-  return isObject(value) && (Symbol.iterator in value || Symbol.asyncIterator in value);
+  return isSyncMany(value) || (isObject(value) && Symbol.asyncIterator in value);
+}
+
+export function isSyncMany<Row>(value: unknown): value is Iterable<Row> & object {
+  return isObject(value) && Symbol.iterator in value;
 }
 
 /** Each row is copied as it comes, since a generator may yield one object again and again. */
 export function collect<Row>(many: Many<Row>, copy: (row: Row) => Row): Awaitable<Row[]> {
-  if (!(Symbol.iterator in many)) return collectAsync(many, copy);
+  if (!isSyncMany<Row>(many)) return collectAsync(many, copy);
   const rows = [];
   for (const row of many) rows.push(copy(row));
   return rows;

@@ -8,7 +8,7 @@ import { A_NAME } from '../fingerprint.js';
 import { END, type Awaitable } from '../plan.js';
 import { randomFor, type Random } from '../random.js';
 import { copyRow } from '../row.js';
-import { collect, isMany, type Many } from './collect.js';
+import { collect, isMany, isSyncMany, type Many } from './collect.js';
 import { EmptyLoopGuard } from './empty-loop-guard.js';
 import { ENDED, type Stage } from './stage.js';
 import { after, AGAIN, stepping, type Step } from './step.js';
@@ -71,8 +71,23 @@ export function through<In, Out, State extends object>(
       function run(row: In | typeof END): Step<Out> {
         const { value } = own as OwnedState<State>;
         const random = randomFor(key, place++);
-        if (row !== END) return after(after(stage.step(row, value, random), collectRows), hold);
-        return after(after(stage.flush?.(value, random) ?? [], collectRows), holdLast);
+        if (row === END)
+          return after(after(stage.flush?.(value, random) ?? [], collectRows), holdLast);
+        const rows = stage.step(row, value, random);
+        return isSyncMany<Out>(rows) ? drain(rows) : after(after(rows, collectRows), hold);
+      }
+      /** The fast path: a sync step that yields at most one row needs no array. */
+      function drain(rows: Iterable<Out>): Step<Out> {
+        let result: Out | typeof AGAIN = AGAIN;
+        let all: Out[] | undefined;
+        for (const row of rows) {
+          if (result === AGAIN) result = copy(row);
+          else (all ??= [result]).push(copy(row));
+        }
+        if (all) return hold(all);
+        own?.settle();
+        guard.note(result !== AGAIN);
+        return result;
       }
       function hold(rows: Out[]): Step<Out> {
         own?.settle();
