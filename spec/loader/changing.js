@@ -16,6 +16,24 @@ export const STAGES = {
       .map((id) => [id, -1])
       .pack(2)
       .map(([id]) => id),
+  skipping: (rows) =>
+    rows
+      .flatMap((id) => [-3, id])
+      .map((id) => (id === -3 ? JSON.parse('') : id), { onError: 'skip' }),
+  through: (rows) =>
+    rows.through({
+      name: 'delay',
+      init: () => ({ held: [] }),
+      *step(id, { held }) {
+        if (held.push(id) > 3) yield held.shift();
+      },
+      flush: ({ held }) => held.splice(0),
+    }),
+  batch: (rows) => rows.batch(4).flatMap((ids) => ids),
+  bucket: (rows) =>
+    rows.bucket({ length: (id) => 4 + (id % 3), maxTokens: 20, pool: 8 }).flatMap((ids) => ids),
+  namedMix: (rows) =>
+    mix({ rows, other: from([-1, -1]) }, { weights: { rows: 3, other: 1 }, until: 'all' }),
   take: (rows) => rows.take(1e6),
   mix: (rows) => mix([from(Array(20).fill(-1)), rows], { until: 'all' }),
 };

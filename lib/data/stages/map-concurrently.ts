@@ -2,6 +2,7 @@ import { TrackedList } from '../../state/tracked/list.js';
 import { END, isThenable, type Awaitable, type Cursor, type Pass, type Plan } from '../plan.js';
 import { copierFor } from './copier.js';
 import { readAhead } from './read-ahead.js';
+import { AGAIN, stepping, type Step } from './step.js';
 
 export interface MapState<In> {
   input: unknown;
@@ -33,33 +34,42 @@ export async function mapConcurrently<In, Out>(
   let read = place;
   for (const row of restored) ring.set(read++ % size, row);
   const input = await readAhead(plan, pass, state?.input, copy);
-  const running: Promise<Out>[] = [];
+  const running: Awaitable<Out>[] = [];
 
-  async function run(at: number): Promise<Out> {
-    return call(copy(ring.items[at % size] as In), at);
+  function hold(row: In | typeof END): typeof AGAIN {
+    if (row !== END) ring.set(read++ % size, row);
+    return AGAIN;
+  }
+  function run(at: number): Awaitable<Out> {
+    try {
+      const result = call(copy(ring.items[at % size] as In), at);
+      return isThenable(result) ? unwatched(Promise.resolve(result)) : result;
+    } catch (error) {
+      return unwatched(Promise.reject(error));
+    }
+  }
+  const finish = async (): Promise<typeof END> => input.finish();
+  function step(): Step<Out> {
+    if (width !== concurrency && !pass.replaying()) {
+      width = concurrency;
+      pass.uncertain();
+    }
+    for (let at = place + running.length; at < place + width; at++) {
+      if (at === read) {
+        const row = input.next();
+        if (row === END) break;
+        if (isThenable(row)) return row.then(hold);
+        hold(row);
+      }
+      running.push(run(at));
+    }
+    if (running.length === 0) return finish();
+    ring.set(place++ % size, null);
+    return running.shift() as Awaitable<Out>;
   }
 
   return {
-    async next() {
-      if (width !== concurrency && !pass.replaying()) {
-        width = concurrency;
-        pass.uncertain();
-      }
-      for (let at = place + running.length; at < place + width; at++) {
-        if (at === read) {
-          let row = input.next();
-          if (isThenable(row)) row = await row;
-          if (row === END) break;
-          ring.set(read++ % size, row);
-        }
-        const result = run(at);
-        result.catch(() => {}); // It is thrown when its turn comes, if it ever does.
-        running.push(result);
-      }
-      if (running.length === 0) return input.finish();
-      ring.set(place++ % size, null);
-      return running.shift() as Promise<Out>;
-    },
+    next: stepping<Out>(step),
     state(): MapState<In> {
       return {
         input: input.state(),
@@ -69,6 +79,14 @@ export async function mapConcurrently<In, Out>(
     },
     close: () => input.close(),
   };
+}
+
+const ignore = (): void => {};
+
+/** Its error is thrown when its turn comes, if it ever does. */
+function unwatched<Result>(call: Promise<Result>): Promise<Result> {
+  call.catch(ignore);
+  return call;
 }
 
 function waitingRows<In>(state: MapState<In> | undefined): In[] {

@@ -56,6 +56,7 @@ export async function readAhead<Row>(
   }
   async function fail(error: unknown): Promise<typeof END> {
     hasEnded = true;
+    pass.uncertain();
     // If those rows fail too, no row may be given any more, since none would have a state.
     failure = { error, state: await stateBeforeFailure().catch(() => Promise.reject(error)) };
     return END;
@@ -70,6 +71,8 @@ export async function readAhead<Row>(
 
   return {
     next(): Awaitable<Row | typeof END> {
+      // A resume tries the failed read again, and must not take what that gives for a replay.
+      if (failure) pass.uncertain();
       if (hasEnded) return END;
       if (!isCertain || pace.isDue) follow();
       try {

@@ -9,9 +9,9 @@ import type { DatasetState } from '../position/loader-state.js';
 
 /**
  * After a delta, chunks go without one for this many times as long as it took. That keeps deltas to
- * a fifth of the time, and what a resume reads again to a few times the cost of the state.
+ * a tenth of the time, and what a resume reads again to some ten times the cost of the state.
  */
-const REST_PER_DELTA = 4;
+const REST_PER_DELTA = 9;
 
 /** Makes the changes by which the consumer's `Replica` follows a dataset's state. */
 export class StateSender {

@@ -15,6 +15,7 @@ export class Batcher {
   /** Draws rows until the batch is full or none is left. Returns the partition that holds it up. */
   fill(): Partition | undefined {
     const { partitions } = this;
+    if (partitions.length === 1) return this.#fillFrom(partitions[0]);
     while (this.#rows.length < this.batchSize) {
       if (this.#turn === partitions.length && !this.#startRound()) break;
       const partition = partitions[this.#turn];
@@ -38,6 +39,13 @@ export class Batcher {
     for (const partition of this.partitions) partition.undraw();
     this.#rows = [];
     this.#level = -1;
+  }
+
+  /** A fast path, which saves starting a round for each row. */
+  #fillFrom(only: Partition): Partition | undefined {
+    const rows = this.#rows;
+    while (rows.length < this.batchSize && only.hasRow) rows.push(only.draw());
+    return rows.length === this.batchSize || only.exhausted ? undefined : only;
   }
 
   #startRound(): boolean {
