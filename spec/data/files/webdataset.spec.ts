@@ -1,8 +1,9 @@
 import { execFileSync } from 'node:child_process';
-import { linkSync, readFileSync, symlinkSync } from 'node:fs';
+import { linkSync, readFileSync, symlinkSync, truncateSync } from 'node:fs';
 import { gzipSync } from 'node:zlib';
 import { describe, expect, it } from 'vitest';
 import { webdataset } from '../../../lib/data/files/formats/webdataset.js';
+import { TarParser } from '../../../lib/data/files/formats/tar.js';
 import { expectRefusal, fileOf, fingerprint, folderOf, read, rowsOf, sharesOf } from './reading.js';
 import { collectWarnings } from './warnings.js';
 
@@ -74,6 +75,24 @@ describe('webdataset', () => {
     expect([big.equals(a.bin), b.__key__]).toEqual([true, 'b']);
   });
 
+  it.each(['v7', 'oldgnu', 'pax'])('parses the form %s in chunks of any size', (form) => {
+    const shard = shardOf(samples(6), `--format=${form}`);
+    const membersIn = (size: number) => {
+      const parser = new TarParser('shard', 0);
+      const members = [];
+      for (let at = 0; at < shard.length; at += size) {
+        members.push(...parser.push(shard.subarray(at, at + size)));
+      }
+      parser.end();
+      return members;
+    };
+    const whole = membersIn(shard.length);
+    expect(whole.map(({ bytes }) => bytes)).toEqual(
+      samples(6).flatMap(({ cls, jpg }) => [cls, jpg]),
+    );
+    for (const size of [1, 511, 512, 700]) expect(membersIn(size)).toEqual(whole);
+  });
+
   it('resumes a plain shard without reading what lies before', async () => {
     const shard = shardOf(samples(6));
     const { state } = await read(webdataset(fileOf(shard)), { limit: 3 });
@@ -136,6 +155,18 @@ describe('a bad shard', () => {
     const source = (...flags) => webdataset(fileOf(tarIn(folder, ['a.cls', 'b.cls'], ...flags)));
     await expectRefusal(source(), 'UNREADABLE_FILE', /"b.cls" is a link.*--dereference/);
     expect(await rowsOf(source('--dereference', '--hard-dereference'))).toHaveLength(2);
+  });
+
+  it.each(['gnu', 'pax'])('gives no sparse file without its holes, in the form %s', (form) => {
+    const folder = folderOf({ 'a.bin': 'start' });
+    truncateSync(`${folder}/a.bin`, 2 ** 20);
+    const shard = tarIn(folder, ['a.bin'], '--sparse', `--format=${form}`);
+    return expectRefusal(webdataset(fileOf(shard)), 'UNREADABLE_FILE', /without --sparse/);
+  });
+
+  it('is refused for a header that is blank', async () => {
+    const shard = tarOf({ 'a.cls': '', 'b.cls': '', 'c.cls': '' }).fill(0, 512, 1024);
+    await expectRefusal(webdataset(fileOf(shard)), 'UNREADABLE_FILE', /damaged/);
   });
 
   it('is refused for a sample that has one field twice', async () => {

@@ -1,5 +1,3 @@
-import { pipeline } from 'node:stream/promises';
-import type { Header as TarHeader } from 'tar-stream';
 import { DogearError, quote, quoteWhole } from '../../../errors.js';
 import { checkOptions } from '../../../options.js';
 import { setOwn, type PlainObject } from '../../../state/kind.js';
@@ -13,7 +11,7 @@ import { findFileSet } from '../read/file-set.js';
 import type { SampledFile } from '../read/fingerprint.js';
 import { refuseOtherKind } from '../read/kind.js';
 import { aheadBytes } from '../read/look-ahead.js';
-import { checkSize } from './size.js';
+import { TarParser, type Member } from './tar.js';
 import { warnOnce } from './warn-once.js';
 
 export interface WebDatasetOptions {
@@ -24,7 +22,6 @@ export interface WebDatasetOptions {
 /** A sample: its key, and the bytes of each of its files under that file's extension. */
 export type WebDatasetRow = { __key__: string } & Record<string, Uint8Array>;
 
-const BLOCK_BYTES = 512;
 /** A name's key runs up to the first dot after its folders. A hidden file has none. */
 const KEY_AND_FIELD = /^((?:.*\/)?[^./]+)\.([^/]*)$/s;
 const METADATA = /^__[^/]*__(\/|$)/;
@@ -76,81 +73,47 @@ async function* samplesOf<Row>(
   ahead: number,
 ): AsyncGenerator<[Row, number], void> {
   const { location } = file;
-  const archive = (await import('tar-stream')).extract();
-  const fed = { end: start, tail: Buffer.alloc(0) };
-  // Its failure ends the loop below.
-  const feeding = pipeline(noting(contentOf(file, start, ahead), fed), archive).catch(() => {});
+  const archive = new TarParser(location, start);
   const firstFields = new Map<string, string>();
   let row: PlainObject | undefined;
   let end = start;
   try {
-    for await (const entry of archive) {
-      const header = entry.header as Header;
-      const [key, field] = nameOf(location, header) ?? [];
-      if (key === undefined || field === undefined) {
-        entry.resume();
-        continue;
+    for await (const chunk of contentOf(file, start, ahead)) {
+      for (const member of archive.push(chunk)) {
+        const name = nameOf(location, member);
+        if (!name) continue;
+        const [key, field] = name;
+        if (row?.__key__ !== key) {
+          if (row) yield [row as Row, end];
+          row = { __key__: key };
+          if ((firstFields.get(key) ?? field) !== field) warnOfSplit(file, key);
+          if (firstFields.size < WATCHED_KEYS) firstFields.set(key, field);
+        }
+        if (Object.hasOwn(row, field)) {
+          throw ambiguous(location, `has ${quote(member.name)} twice in one sample. Remove one.`);
+        }
+        setOwn(row, field, member.bytes);
+        end = member.end;
       }
-      if (row?.__key__ !== key) {
-        if (row) yield [row as Row, end];
-        row = { __key__: key };
-        if ((firstFields.get(key) ?? field) !== field) warnOfSplit(file, key);
-        if (firstFields.size < WATCHED_KEYS) firstFields.set(key, field);
-      }
-      if (Object.hasOwn(row, field)) {
-        throw ambiguous(location, `has ${quote(header.name)} twice in one sample. Remove one.`);
-      }
-      checkSize(`${location}/${header.name}`, header.size);
-      const bytes = new Uint8Array(header.size);
-      let filled = 0;
-      for await (const part of entry as AsyncIterable<Uint8Array>) {
-        bytes.set(part, filled);
-        filled += part.length;
-      }
-      if (filled < bytes.length) throw new Error('it ends inside a file');
-      setOwn(row, field, bytes);
-      end = start + header.byteOffset + Math.ceil(header.size / BLOCK_BYTES) * BLOCK_BYTES;
     }
-    // Only the zeros at its end show that an archive was not cut between two files.
-    if (fed.end < end + BLOCK_BYTES || fed.tail.some(Boolean))
-      throw new Error('it has no end mark');
+    archive.end();
   } catch (error) {
     if (error instanceof DogearError) throw error;
     refuseOtherKind(location, await headOf(file), ['tar']);
     const problem = `It is no tar archive, or is damaged or cut short after byte ${end}.`;
     throw unreadable(location, `${problem} Copy it again.`, error);
-  } finally {
-    archive.destroy();
-    await feeding;
   }
   if (row) yield [row as Row, end];
   else if (start === 0) warnOfNone(file);
 }
 
-type Header = TarHeader & { size: number; byteOffset: number; pax: Record<string, string> | null };
-
 /** The key and field of a file that belongs to a sample. */
-function nameOf(location: string, { name, type, pax }: Header): [string, string] | undefined {
+function nameOf(location: string, { name, kind }: Member): [string, string] | undefined {
   const parts = KEY_AND_FIELD.exec(name);
-  if (!parts || type === 'directory' || METADATA.test(name)) return undefined;
-  const isSparse = pax && Object.keys(pax).some((key) => key.startsWith('GNU.sparse'));
-  if ((type !== 'file' && type !== 'contiguous-file') || isSparse) {
-    const advice = 'Pack it with tar --dereference --hard-dereference, and without --sparse.';
-    throw unreadable(location, `Its member ${quote(name)} is a link or a special file. ${advice}`);
-  }
-  return [parts[1], parts[2].toLowerCase()];
-}
-
-/** Notes how far the chunks have come, and their last block. */
-async function* noting(
-  chunks: AsyncIterable<Buffer>,
-  fed: { end: number; tail: Buffer },
-): AsyncGenerator<Buffer, void> {
-  for await (const chunk of chunks) {
-    fed.end += chunk.length;
-    fed.tail = Buffer.concat([fed.tail, chunk.subarray(-BLOCK_BYTES)]).subarray(-BLOCK_BYTES);
-    yield chunk;
-  }
+  if (!parts || kind === 'folder' || METADATA.test(name)) return undefined;
+  if (kind === 'file') return [parts[1], parts[2].toLowerCase()];
+  const advice = 'Pack it with tar --dereference --hard-dereference, and without --sparse.';
+  throw unreadable(location, `Its member ${quote(name)} is a link or a special file. ${advice}`);
 }
 
 function warnOfSplit({ location, pattern }: SampledFile, key: string): void {
