@@ -57,6 +57,7 @@ export type ErrorCode =
   | 'DAMAGED_LEDGER'
   | 'SUSPECT_OUTPUT'
   | 'NO_PROGRESS'
+  | 'CALL_TIMED_OUT'
   | 'SINK_FAILED'
   | 'EMPTY_INPUT'
   // Clusters

@@ -8,17 +8,18 @@ import { addClusterUp } from './commands/cluster-up.js';
 import { addExport } from './commands/export.js';
 import { addInspect } from './commands/inspect.js';
 import { addRun } from './commands/run.js';
+import { addStatus } from './commands/status.js';
 import { addVerify } from './commands/verify.js';
 import { escapeControls } from './terminal.js';
 
 const { version } = createRequire(import.meta.url)('../../../package.json');
 
 const program = new Command('dogear')
-  .description('Look into checkpoints, check and export them, and run ranks.')
+  .description('Look into checkpoints, check and export them, follow jobs, and run ranks.')
   .version(version)
   .enablePositionalOptions()
   .showHelpAfterError('Add --help for usage.');
-for (const addCommand of [addInspect, addVerify, addExport, addRun]) addCommand(program);
+for (const addCommand of [addInspect, addVerify, addExport, addStatus, addRun]) addCommand(program);
 const cluster = program.command('cluster').description('create and remove Ray clusters');
 for (const addCommand of [addClusterUp, addClusterDown]) addCommand(cluster);
 

@@ -2,7 +2,14 @@ import { A_LOCATION } from '../checkpoint/options.js';
 import { DogearError } from '../errors.js';
 import type { LoaderOptions } from '../loader/index.js';
 import { LOADER_RULES, readSettings as checkLoaderOptions } from '../loader/settings.js';
-import { A_BOOLEAN, A_FUNCTION, checkArgument, checkOptions, MILLISECONDS } from '../options.js';
+import {
+  A_BOOLEAN,
+  A_FUNCTION,
+  ANYTHING,
+  checkArgument,
+  checkOptions,
+  MILLISECONDS,
+} from '../options.js';
 import { integer, oneOf, type Rule } from '../options.js';
 import { readRank } from '../rank.js';
 import type { Location } from '../storage/location.js';
@@ -10,9 +17,51 @@ import { A_SCHEMA, type Schema } from './formats/schema.js';
 import { A_COLUMN } from './ledger/id.js';
 import type { JobProgress } from './progress.js';
 
+/**
+ * What a call gets beside its row.
+ *
+ * @example
+ * processRow: (row, { signal }) => client.embeddings.create({ model, input: row.text }, { signal })
+ */
+export interface CallContext {
+  /** Aborts once the call has taken `callTimeoutMs`. The job's own `signal` does not abort it. */
+  readonly signal: AbortSignal;
+  /** Counts the calls for this row or batch in this run, from 1. */
+  readonly attempt: number;
+}
+
+/**
+ * The most that a whole job may ask of a service, over all its ranks. Calls are spaced evenly.
+ *
+ * @example
+ * rateLimit: { requestsPerMinute: 500, tokensPerMinute: 200_000, tokens: (row) => row.text.length / 4 }
+ */
+export interface RateLimit<Row = unknown> {
+  /** By default there is no limit. */
+  requestsPerMinute?: number;
+  /** By default there is no limit. It needs `tokens`. */
+  tokensPerMinute?: number;
+  /** Estimates what a row counts for. Anything but a finite number throws `INVALID_ARGUMENT`. */
+  tokens?: (row: Row) => number;
+}
+
+/** A job has one of the two functions. */
+type Work<Row> =
+  | {
+      /**
+       * Gives the results of a batch, as many as it likes. It runs at least once for each row, and
+       * gets its second argument only when `callTimeoutMs` is set.
+       */
+      process: (rows: Row[], call: CallContext) => unknown;
+      processRow?: undefined;
+    }
+  | {
+      /** Gives a row's result: `undefined` for none, and an array of objects for several. */
+      processRow: (row: Row, call: CallContext) => unknown;
+      process?: undefined;
+    };
+
 interface OwnOptions<Row> {
-  /** Gives the results of a batch, as many as it likes. It runs at least once for each row. */
-  process: (rows: Row[]) => unknown;
   /** Where the job keeps its position. It needs a folder of its own. */
   checkpoint: Location;
   /** Where each result is published once. Without it, `process` does the writing. */
@@ -21,21 +70,41 @@ interface OwnOptions<Row> {
   format?: 'jsonl' | 'parquet';
   /** The types of Parquet columns. Those that it leaves out are taken from the first results. */
   schema?: Schema;
-  /** The most calls of `process` at a time, on each rank. The default is 1. */
+  /** The most calls at a time, on each rank. The default is 1. */
   concurrency?: number;
+  /**
+   * With `false`, no batch waits for another, and results come in any order. The default is `true`
+   * for `process`. `processRow` is never ordered.
+   */
+  ordered?: boolean;
+  /** Fails a call that takes longer. The default is ten minutes for `processRow`, else no limit. */
+  callTimeoutMs?: number;
+  rateLimit?: RateLimit<Row>;
+  /** Names what the calls do, such as their prompt. A run with another version is refused. */
+  version?: string;
+  /** Tries the rows in `failed/` again, into the same output. The default is `false`. */
+  retryFailed?: boolean;
   /** The default is 5,000. */
   commitEveryMs?: number;
-  /** How often a batch that fails is tried again. The default is 3. */
+  /** How often a call that fails is tried again. The default is 3. */
   retries?: number;
   /** The pause before the first retry. It doubles each time, up to a minute. The default is 500. */
   retryDelayMs?: number;
   /** How many rows may be set aside in `failed/`, over all runs and ranks. The default is 0. */
   maxFailedRows?: number;
   /**
-   * Whether an error of `process` is the fault of a row, and so would come again. No other error then
-   * sets a row aside. By default the job finds out, by further calls.
+   * Stops an unordered job, blaming no row, once so many have failed with no success after them, as
+   * when an account is blocked. The default is 50.
    */
-  isRowError?: (error: unknown) => boolean;
+  maxFailedInARow?: number;
+  /** How long calls may fail or be refused with no success. The default is 15 minutes. */
+  stallTimeoutMs?: number;
+  /**
+   * Whether an error is the fault of a row, and so would come again. Such an error is not retried.
+   * In an ordered job no other error then sets a row aside.
+   */
+  // eslint-disable-next-line @typescript-eslint/no-explicit-any -- as in a promise's catch
+  isRowError?: (error: any) => boolean;
   /** Resumes by the rows' ids and not by position, so that the input may change between runs. */
   idColumn?: string;
   /** Where the ids of finished rows are kept. The default is `ledger/` under `checkpoint`. */
@@ -44,44 +113,71 @@ interface OwnOptions<Row> {
   total?: number;
   /** Whether rank 0 shows its progress on stderr. By default it does, unless `onProgress` is set. */
   progress?: boolean;
-  /** Is called when batches have finished, and after each commit. */
+  /** Is called when rows have finished, and after each commit. */
   onProgress?: (progress: JobProgress) => void;
   /** How long a rank waits for one that is late. The default is ten minutes. */
   rankTimeoutMs?: number;
-  /** Finishes the batches in flight, commits, and makes the job return `finished: false`. */
+  /** Finishes the calls in flight, commits, and makes the job return `finished: false`. */
   signal?: AbortSignal;
 }
 
 export type JobOptions<Row = unknown, Args = unknown> = LoaderOptions<Row, Args> &
-  OwnOptions<Row> & { dropLast?: never };
+  OwnOptions<Row> &
+  Work<Row> & { dropLast?: never };
 
 const DEFAULTS = {
   format: 'jsonl' as 'jsonl' | 'parquet',
   concurrency: 1,
+  ordered: true,
   commitEveryMs: 5000,
   retries: 3,
   retryDelayMs: 500,
   maxFailedRows: 0,
+  maxFailedInARow: 50,
+  stallTimeoutMs: 900_000,
   rankTimeoutMs: 600_000,
 };
 
+const ROW_DEFAULTS = { ordered: false, callTimeoutMs: 600_000 };
+
 export type Settings = OwnOptions<unknown> &
-  typeof DEFAULTS & { rank: number; worldSize: number; batchSize: number; loader: LoaderOptions };
+  Work<unknown> &
+  typeof DEFAULTS & {
+    ordered: boolean;
+    rank: number;
+    worldSize: number;
+    batchSize: number;
+    loader: LoaderOptions;
+  };
 
-const [count, isCount] = integer(0);
-const A_LIMIT: Rule = [`${count}, or Infinity`, (value) => value === Infinity || isCount(value)];
+function orInfinity([expected, test]: Rule): Rule {
+  return [`${expected}, or Infinity`, (value) => value === Infinity || test(value)];
+}
 
-const OWN_RULES: Record<keyof OwnOptions<unknown>, Rule> = {
+const A_LIMIT = orInfinity(integer(0));
+
+const A_RATE: Rule = ['a number above 0', (value) => typeof value === 'number' && value > 0];
+const RATE_RULES = { requestsPerMinute: A_RATE, tokensPerMinute: A_RATE, tokens: A_FUNCTION };
+
+const OWN_RULES: Record<keyof (OwnOptions<unknown> & Work<unknown>), Rule> = {
   process: A_FUNCTION,
+  processRow: A_FUNCTION,
   checkpoint: A_LOCATION,
   output: A_LOCATION,
   format: oneOf('jsonl', 'parquet'),
   schema: A_SCHEMA,
   concurrency: integer(1),
+  ordered: A_BOOLEAN,
+  callTimeoutMs: MILLISECONDS,
+  rateLimit: ANYTHING,
+  version: ['a string that is not empty', (value) => typeof value === 'string' && value !== ''],
+  retryFailed: A_BOOLEAN,
   commitEveryMs: MILLISECONDS,
   retries: A_LIMIT,
   retryDelayMs: integer(0, 3_600_000),
   maxFailedRows: A_LIMIT,
+  maxFailedInARow: orInfinity(integer(1)),
+  stallTimeoutMs: MILLISECONDS,
   isRowError: A_FUNCTION,
   idColumn: A_COLUMN,
   ledger: A_LOCATION,
@@ -99,7 +195,7 @@ const RULES = Object.fromEntries(
 /** Refuses what it can before anything is written, and before a running copy is fenced. */
 export function readSettings(options: JobOptions): Settings {
   checkOptions('runJob', options, RULES);
-  checkArgument('runJob', 'process', options.process, A_FUNCTION);
+  checkCalls(options);
   checkArgument('runJob', 'checkpoint', options.checkpoint, A_LOCATION);
   const { output, format, schema, ledger, idColumn } = options;
   if (format && output === undefined) refuseWithout('format', 'output');
@@ -110,10 +206,31 @@ export function readSettings(options: JobOptions): Settings {
   const own = Object.fromEntries(given.filter(([name]) => name in OWN_RULES));
   const loader = Object.fromEntries(given.filter(([name]) => !(name in OWN_RULES)));
   const { batchSize } = checkLoaderOptions(loader as unknown as LoaderOptions);
-  return { ...DEFAULTS, ...own, ...readRank(options), batchSize, loader } as unknown as Settings;
+  const defaults = { ...DEFAULTS, ...(options.processRow && ROW_DEFAULTS) };
+  return { ...defaults, ...own, ...readRank(options), batchSize, loader } as unknown as Settings;
+}
+
+function checkCalls(options: JobOptions): void {
+  const { process, processRow, ordered = !processRow, rateLimit } = options;
+  if (!process === !processRow) {
+    const found = processRow ? 'both' : 'neither';
+    refuse(`runJob takes either process, for batches, or processRow; found ${found}.`);
+  }
+  if (processRow && ordered) refuse('processRow is never ordered. Use process to keep the order.');
+  if (ordered && options.maxFailedInARow !== undefined) {
+    refuseWithout('maxFailedInARow', 'processRow or ordered: false');
+  }
+  if (rateLimit === undefined) return;
+  checkOptions("runJob's rateLimit", rateLimit, RATE_RULES);
+  const { tokens, tokensPerMinute } = rateLimit;
+  if (tokensPerMinute && !tokens) refuseWithout('rateLimit.tokensPerMinute', 'rateLimit.tokens');
+  if (tokens && !tokensPerMinute) refuseWithout('rateLimit.tokens', 'rateLimit.tokensPerMinute');
 }
 
 function refuseWithout(option: string, needed: string): never {
-  const message = `runJob takes ${option} only with ${needed}. Add that, or leave ${option} out.`;
+  refuse(`runJob takes ${option} only with ${needed}. Add that, or leave ${option} out.`);
+}
+
+function refuse(message: string): never {
   throw new DogearError('INVALID_ARGUMENT', message);
 }

@@ -55,3 +55,25 @@ export function persist<T>(call: () => Promise<T>, signal?: AbortSignal): Promis
     shouldRetry: ({ error }) => !(error instanceof DogearError) || error.code === 'STORAGE_FAILED',
   });
 }
+
+/** The storage with every call repeated, as by `persist`. */
+export function persistent(storage: Storage): Storage {
+  return {
+    url: storage.url,
+    get: (key, range) => persist(() => storage.get(key, range)),
+    put: (key, bytes) => persist(() => storage.put(key, bytes)),
+    putIfAbsent: (key, bytes) => persist(() => storage.putIfAbsent(key, bytes)),
+    list: (prefix) => persist(() => storage.list(prefix)),
+    delete: (key) => persist(() => storage.delete(key)),
+    deletePrefix: (prefix) => persist(() => storage.deletePrefix(prefix)),
+  };
+}
+
+/** Matches the keys of published files, and captures `failed/` and the number. */
+export const PART = /^(failed\/)?part-(\d{10})\.(jsonl|parquet)$/;
+
+export const pad = (number: number): string => String(number).padStart(10, '0');
+export const partName = (number: number): string => `part-${pad(number)}`;
+export const failedKey = (number: number): string => `failed/${partName(number)}.jsonl`;
+/** In the checkpoint's storage. It holds all that one run writes but has not published. */
+export const stagingFolder = (generation: number): string => `staging/${pad(generation)}/`;

@@ -2,12 +2,12 @@ import { SingleBar } from 'cli-progress';
 
 /** The counts are of input rows, over all runs. Those of other ranks are as of the last commit. */
 export interface JobProgress {
-  /** The rows that `process` has taken. */
+  /** The rows that `process` or `processRow` has taken. */
   rows: number;
   failed: number;
   /** The broken rows that sources have left out. */
   skipped: number;
-  /** How many of `rows` and `failed` a kill would not repeat. */
+  /** How many of `rows` and `failed` are published. */
   committed: number;
   /** How many rows are still to do, if the input can tell. For files it is an estimate. */
   remaining: number | undefined;
@@ -59,19 +59,21 @@ function toBar({ rows, failed, remaining }: JobProgress): string {
 }
 
 function toLine({ rows, failed, skipped, rowsPerSecond, secondsLeft }: JobProgress): string {
-  const count = (value: number): string =>
-    value.toLocaleString('en-US', { maximumFractionDigits: value < 10 ? 1 : 0 });
   const parts = [
-    `${count(rows)} rows`,
-    failed > 0 && `${count(failed)} failed`,
-    skipped > 0 && `${count(skipped)} skipped`,
-    `${count(rowsPerSecond)} rows/s`,
+    `${toCount(rows)} rows`,
+    failed > 0 && `${toCount(failed)} failed`,
+    skipped > 0 && `${toCount(skipped)} skipped`,
+    `${toCount(rowsPerSecond)} rows/s`,
     secondsLeft !== undefined && `${toClock(Math.ceil(secondsLeft))} left`,
   ];
   return parts.filter(Boolean).join(', ');
 }
 
-function toClock(seconds: number): string {
+export function toCount(value: number): string {
+  return value.toLocaleString('en-US', { maximumFractionDigits: value < 10 ? 1 : 0 });
+}
+
+export function toClock(seconds: number): string {
   const pad = (value: number): string => String(Math.floor(value) % 60).padStart(2, '0');
   return `${Math.floor(seconds / 3600)}:${pad(seconds / 60)}:${pad(seconds)}`;
 }

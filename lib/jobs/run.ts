@@ -1,149 +1,227 @@
+/** The life of a job, on one rank. */
 import { DogearError } from '../errors.js';
-import type { DataLoader } from '../loader/index.js';
-import { Bell } from './bell.js';
+import { Caller } from './calls/caller.js';
+import type { Completion } from './calls/completion.js';
+import { FairShare } from './calls/fair-share.js';
+import { Ordered } from './calls/ordered.js';
+import { Throttle } from './calls/throttle.js';
+import { Unordered } from './calls/unordered.js';
 import { Cadence } from './commit/cadence.js';
-import type { Committer } from './commit/committer.js';
+import { Checkpoints } from './commit/checkpoints.js';
+import { Committer } from './commit/committer.js';
+import { resumeFrom, type Bookmark, type JobState } from './commit/job-state.js';
+import { Log, logFolder } from './commit/log.js';
+import { Planner, type CommitPlan, type Note } from './commit/planner.js';
 import { Staging } from './commit/staging.js';
-import type { Note, Verdict } from './commit/verdict.js';
-import { chooseFormats } from './formats/choose.js';
-import type { Id } from './ledger/id.js';
+import { suspectOutput } from './commit/suspect.js';
+import { Budget } from './failures/budget.js';
+import { Witness } from './failures/witness.js';
+import { Halt } from './halt.js';
+import { Input } from './input/input.js';
+import { openLoader } from './input/open.js';
+import { batchesToDo, startOf } from './input/past.js';
 import { Meter } from './meter.js';
-import type { Settings } from './options.js';
-import { Caller } from './work/caller.js';
-import { lengthOf } from './work/input.js';
-import { allRows, newRows, type Batch } from './work/new-rows.js';
-import { Prefix } from './work/prefix.js';
-import { Pump } from './work/pump.js';
-import { packWitness, unpackWitness } from './work/witness.js';
+import { readSettings, type JobOptions, type Settings } from './options.js';
+import { openPlaces } from './places.js';
+import { FileOutput } from './sinks/files.js';
 
-/** One rank's run of a job: the pump works on while this commits what it has finished. */
-export class Run {
-  readonly #bell = new Bell();
-  readonly #pump: Pump;
+/** The counts are of committed input rows, over all runs and ranks. */
+export interface JobResult {
+  /** The rows that `process` or `processRow` has taken. */
+  rows: number;
+  /** The rows that are set aside in `failed/`. */
+  failed: number;
+  /** The broken rows that sources have left out. */
+  skipped: number;
+  /** It is false after a `signal`. */
+  finished: boolean;
+}
+
+/**
+ * Puts a dataset through `processRow` or `process`, and publishes each result exactly once, however
+ * often it is killed and run again. No call outlasts it, unless that has timed out.
+ *
+ * @throws `TOO_MANY_FAILURES` or `NO_PROGRESS` when calls keep failing, `WRONG_JOB` for a checkpoint
+ * of another `version`, and `FENCED` once another copy has taken over. What was finished is kept.
+ * @example
+ * await runJob({
+ *   dataset: () => jsonl('reviews.jsonl'),
+ *   processRow: async ({ id, text }, { signal }) => ({ id, label: await classify(text, signal) }),
+ *   rateLimit: { requestsPerMinute: 3000 },
+ *   checkpoint: 'runs/label',
+ *   output: 'labels',
+ * });
+ */
+export async function runJob<Row, Args>(options: JobOptions<Row, Args>): Promise<JobResult> {
+  const settings = readSettings(options as unknown as JobOptions);
+  const places = await openPlaces(settings);
+  using halt = new Halt(settings.signal);
+  let committer: Committer | undefined;
+  let input: Input | undefined;
+  let run: Run | undefined;
+  try {
+    committer = await Committer.open(settings, places, new FileOutput(places.output, settings));
+    const bookmarks = await committer.resume();
+    input = new Input(settings, await openLoader(settings, bookmarks, halt.signal));
+    const start = startOf(input, bookmarks);
+    await committer.recover(start);
+    run = new Run(settings, committer, input, start, halt);
+    const { isFinished } = await run.toTheEnd();
+    return toResult(committer.job, isFinished);
+  } catch (thrown) {
+    const error = committer ? await committer.abandon(thrown) : thrown;
+    if (run || !settings.signal?.aborted) throw error;
+    // The signal came while the job was starting.
+    return toResult(resumeFrom(await Checkpoints.peek(places.checkpoint), settings).job, false);
+  } finally {
+    await input?.loader?.close();
+  }
+}
+
+/** Two things go on at once: the work, which stages finished rows, and the commits of those. */
+class Run {
+  readonly #cadence: Cadence;
+  readonly #staging: Staging;
   readonly #meter: Meter;
-  #failure: { error: unknown } | undefined;
+  readonly #planner: Planner;
+  readonly #budget: Budget;
+  readonly #throttle: Throttle;
+  readonly #witness: Witness;
+  readonly #share = new FairShare();
+  /** Only an unordered job has one. */
+  readonly #log: Log | undefined;
+  readonly #completion: Completion;
+  #hasReadAll = false;
+  /** Whether the work has ended, and left no call running. */
+  #isIdle = false;
 
   constructor(
     readonly settings: Settings,
     readonly committer: Committer,
-    readonly loader: DataLoader | undefined,
-    /** Stops the reading and the retries. The batches in flight go on. */
-    readonly halt: AbortController,
+    readonly input: Input,
+    readonly start: Bookmark,
+    readonly halt: Halt,
   ) {
-    const { job, team, places } = committer;
-    const { idColumn, rank } = settings;
-    const formats = chooseFormats(committer);
-    const staging = new Staging(places.checkpoint, `${team.folder}${rank}-`, formats, this.#bell);
-    const bookmark = loader && !idColumn ? { loader: loader.stateDict(), rowsAfter: 0 } : null;
-    const prefix = new Prefix(bookmark, loader?.skipped ?? 0, staging);
-    const results = job.format ? formats.results : undefined;
-    const caller = new Caller(settings, results, halt.signal, this.#bell);
-    this.#meter = new Meter(settings, job, prefix.tally);
-    this.#pump = new Pump(caller, prefix, {
-      onProgress: () => this.#report(),
-      onError: (error) => this.#fail(error),
-    });
-    this.#pump.triage.failedElsewhere = job.failed;
-    this.#pump.triage.trial.witness = unpackWitness(job.witness);
-    halt.signal.addEventListener('abort', () => this.#bell.ring());
+    const { job, team, places, publisher, generation } = committer;
+    const { rank, idColumn } = settings;
+    const format = publisher.output.formatFor(job, team);
+    this.#cadence = new Cadence(team, settings.commitEveryMs);
+    const staging = (this.#staging = new Staging(places.checkpoint, {
+      ...{ prefix: `${team.folder}${rank}-`, format, idColumn },
+      ...{ signal: halt.signal, onDue: this.#cadence.wake },
+    }));
+    staging.count({ ...input.reading(), remaining: NaN });
+    const meter = (this.#meter = new Meter(input, job, staging.tally, halt.fail));
+    this.#planner = new Planner(settings, publisher, generation, job, (all) => meter.estimate(all));
+    this.#budget = new Budget(settings, staging.tally, job.failed);
+    this.#throttle = new Throttle(settings, halt);
+    this.#witness = new Witness(job.witness, idColumn);
+    const workplace = {
+      ...{ settings, staging, halt, budget: this.#budget, share: this.#share },
+      caller: new Caller(settings, format, this.#throttle, halt),
+      onProgress: () => meter.report(),
+    };
+    if (settings.ordered) {
+      this.#completion = new Ordered(workplace, start, this.#witness);
+    } else {
+      this.#log = new Log(places.checkpoint, logFolder(generation, rank), start, workplace);
+      this.#completion = new Unordered(workplace, this.#log);
+    }
   }
 
-  recover(): Promise<void> {
-    return this.committer.recover(this.#pump.prefix.bookmark);
-  }
-
-  /** Returns whether all ranks have finished. */
-  async run(): Promise<boolean> {
-    const { committer } = this;
-    const { prefix } = this.#pump;
-    const hasRows = this.loader?.epoch === 0;
-    const pumping = this.#pump.run(this.loader, hasRows ? this.#batches(this.loader) : undefined);
+  async toTheEnd(): Promise<CommitPlan> {
+    const { committer, halt } = this;
+    const working = this.#work();
     let ending = 'Failed';
+    let plan: CommitPlan;
     try {
-      const { isFinished, fault } = await this.#commitToTheEnd();
-      await committer.close(prefix.bookmark);
-      if (this.#failure) throw this.#failure.error;
-      if (fault) throw new DogearError(fault.code, fault.message);
-      ending = isFinished ? 'Finished' : 'Stopped';
-      return isFinished;
-    } catch (error) {
-      // What stopped the work may have made its last commit fail too.
-      throw this.#failure ? this.#failure.error : error;
+      try {
+        plan = await this.#commitUntilAllAreIdle();
+        await committer.close(this.#completion.bookmark());
+      } catch (error) {
+        // What stopped the work may have made its last commit fail too.
+        throw halt.failure ? halt.failure.error : error;
+      }
+      const { job } = plan;
+      if (job.suspect) throw suspectOutput(job, job.suspect, committer.places, halt.failure?.error);
+      if (halt.failure) throw halt.failure.error;
+      if (plan.fault) throw new DogearError(plan.fault.code, plan.fault.message);
+      ending = plan.isFinished ? 'Finished' : 'Stopped';
+      return plan;
     } finally {
-      this.halt.abort();
-      await pumping;
-      await prefix.staging.settle();
+      halt.request();
+      await working;
+      await this.#staging.settle();
       this.#meter.close(ending, committer.job);
     }
   }
 
-  async *#batches(loader: DataLoader): AsyncGenerator<Batch> {
-    const { idColumn, batchSize, worldSize } = this.settings;
-    await loader.open();
-    if (loader.length !== undefined) this.#meter.total ??= lengthOf(loader.stateDict());
-    if (!idColumn) return yield* allRows(loader);
-    const finished = await this.committer.readIds(idColumn, this.halt.signal);
-    const { tally, staging } = this.#pump.prefix;
-    const onKnown = (ids: Id[]): void => {
-      tally.known += ids.length;
-      if (worldSize > 1) staging.add('known', staging.formats.known.encode(ids));
-    };
-    yield* newRows(loader, { finished, idColumn, batchSize, onKnown });
+  /** Reads the rows that are still to do and has them processed. It never rejects. */
+  async #work(): Promise<void> {
+    const { input, start, halt } = this;
+    const { places, job } = this.committer;
+    const past = { places, job, start, staging: this.#staging, witness: this.#witness };
+    let failure: { error: unknown } | undefined;
+    try {
+      for await (const batch of batchesToDo(input, { ...past, signal: halt.signal })) {
+        await this.#completion.take(batch, input.reading());
+        halt.signal.throwIfAborted();
+      }
+      this.#hasReadAll = true;
+    } catch (error) {
+      failure = { error };
+    }
+    // An error in the input is told only once the batches before it have had their turn.
+    await this.#completion.drain(input.reading());
+    if (failure) halt.fail(failure.error);
+    this.#isIdle = true;
+    this.#cadence.wake();
   }
 
   /** A rank that has ended keeps joining commits, until all have. */
-  async #commitToTheEnd(): Promise<Verdict> {
-    const { team } = this.committer;
-    const pump = this.#pump;
-    const { staging } = pump.prefix;
-    const cadence = new Cadence(team, this.#bell);
+  async #commitUntilAllAreIdle(): Promise<CommitPlan> {
+    const { halt } = this;
+    const staging = this.#staging;
     for (let allKnowOfHalt = false; ;) {
-      await cadence.wait(() => pump.isIdle || staging.needsCommit);
-      const hasStopped = pump.isIdle && this.halt.signal.aborted;
-      if ((hasStopped && !allKnowOfHalt) || staging.needsCommit) await team.hurry();
-      const verdict = await this.#commit();
-      if (verdict.isIdle) return verdict;
-      if (verdict.isHalted) this.halt.abort();
-      allKnowOfHalt = verdict.isHalted;
+      await this.#cadence.wait(() => this.#isIdle || staging.needsCommit);
+      const hasStopped = this.#isIdle && halt.isRequested;
+      if ((hasStopped && !allKnowOfHalt) || staging.needsCommit) await this.committer.team.hurry();
+      const plan = await this.#commit();
+      if (plan.isIdle) return plan;
+      if (plan.isHalted) halt.request();
+      allKnowOfHalt = plan.isHalted;
     }
   }
 
-  async #commit(): Promise<Verdict> {
-    const pump = this.#pump;
-    const { prefix, triage } = pump;
+  async #commit(): Promise<CommitPlan> {
     const { committer } = this;
-    // All of this is taken at one moment, between two batches.
-    const own = {
-      isIdle: pump.isIdle,
-      isFinished: pump.isFinished,
-      isHalted: this.halt.signal.aborted,
-      fault: this.#failure ? committer.team.toFault(this.#failure.error) : null,
-      tally: { ...prefix.tally },
-      witness: packWitness(triage.trial.witness),
+    // The bookmark and the note are taken at one moment, between two outcomes.
+    const [bookmark, note] = [this.#completion.bookmark(), this.#takeNote()];
+    const plan = await this.#share.during(committer.commit(this.#planner, note, bookmark));
+    const { tally } = await note;
+    this.#budget.onCommit(plan.job.failed, tally);
+    this.#throttle.ranks = Math.max(1, plan.working);
+    this.#witness.learn(plan.witness);
+    this.#meter.onCommit(plan.tally, tally);
+    if (plan.hasNews) await this.#log?.discardUpTo(bookmark);
+    return plan;
+  }
+
+  async #takeNote(): Promise<Note> {
+    const { failure, isRequested } = this.halt;
+    const status = {
+      isIdle: this.#isIdle,
+      isFinished: this.#hasReadAll && this.#isIdle && this.#completion.isEmpty,
+      isHalted: isRequested,
+      fault: failure ? this.committer.team.toFault(failure.error) : null,
+      witness: this.settings.ordered ? this.#witness.pack() : null,
+      suspectFile: this.input.suspectFile,
     };
-    const { results } = prefix.staging.formats;
-    const note = prefix.staging
-      .cut()
-      .then((files): Note => ({ ...own, files, columns: results.columns ?? null }));
-    const verdict = await pump.makeWayFor(committer.commit(note, prefix.bookmark));
-    triage.failedElsewhere = verdict.job.failed - own.tally.failed;
-    triage.trial.witness ??= unpackWitness(verdict.job.witness);
-    this.#meter.onCommit(verdict.tally, own.tally);
-    this.#report();
-    return verdict;
+    const cut = await this.#staging.cut();
+    return { ...status, ...cut, columns: this.#staging.options.format.columns ?? null };
   }
+}
 
-  #report(): void {
-    try {
-      this.#meter.report();
-    } catch (error) {
-      this.#fail(error);
-    }
-  }
-
-  #fail(error: unknown): void {
-    const { signal } = this.halt;
-    if (!signal.aborted || error !== signal.reason) this.#failure ??= { error };
-    this.halt.abort();
-  }
+function toResult({ rows, failed, skipped }: JobState, finished: boolean): JobResult {
+  return { rows, failed, skipped, finished };
 }

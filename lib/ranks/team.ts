@@ -1,3 +1,4 @@
+import pMap from 'p-map';
 import { decodeRecord, encodeRecord } from '../checkpoint/format/record.js';
 import { Meeting, toFault, type Fault, type Member } from './meeting.js';
 import { hasCome } from './poll.js';
@@ -16,23 +17,29 @@ export class Team {
    * Each rank brings a note when it is ready, and all get what rank 0 makes of the notes. If a note
    * or the decision fails, all throw.
    */
-  async meet<Note, Decision>(
+  meet<Note, Decision>(
     note: Promise<Note>,
     decide: (notes: Note[]) => Promise<Decision>,
   ): Promise<Decision> {
-    const { storage, rank, worldSize } = this.member;
-    if (worldSize === 1) return decide([await note]);
-    const meeting = this.#meetingOf(++this.#round);
-    if (rank > 0) {
-      await this.#post(meeting, note);
-      return meeting.hear(DECISION);
-    }
-    const lead = async (): Promise<Decision> => {
-      const notes = [await note, ...(await meeting.gather<Note>())];
-      await storage.deletePrefix(this.#meetingOf(this.#round - 1).folder);
-      return decide(notes);
-    };
-    return this.#post(meeting, lead());
+    return this.#hold(note, async (notes, meeting) => {
+      const decision = await decide(notes);
+      await meeting.post(DECISION, decision);
+      return decision;
+    });
+  }
+
+  /** As `meet`, with an answer for each rank, so that none has to read what concerns the others. */
+  meetEach<Note, Answer>(
+    note: Promise<Note>,
+    decide: (notes: Note[]) => Promise<Answer[]>,
+  ): Promise<Answer> {
+    return this.#hold(note, async (notes, meeting) => {
+      const [own, ...others] = await decide(notes);
+      const post = (answer: Answer, index: number): Promise<void> =>
+        meeting.post(answerTo(index + 1), answer);
+      await pMap(others, post, { concurrency: 32 });
+      return own;
+    });
   }
 
   /** Spares the others their wait at the next meeting. If this fails too, they time out. */
@@ -74,15 +81,28 @@ export class Team {
     return new Meeting(this.member, `${this.folder}meetings/${round}/`, 'join a commit');
   }
 
-  async #post<Value>(meeting: Meeting, work: Promise<Value>): Promise<Value> {
-    const value = await work.catch(async (error) => {
+  async #hold<Note, Answer>(
+    note: Promise<Note>,
+    lead: (notes: Note[], meeting: Meeting) => Promise<Answer>,
+  ): Promise<Answer> {
+    const { storage, rank, worldSize } = this.member;
+    const meeting = this.#meetingOf(++this.#round);
+    if (worldSize === 1) return lead([await note], meeting);
+    try {
+      if (rank === 0) {
+        const notes = [await note, ...(await meeting.gather<Note>())];
+        await storage.deletePrefix(this.#meetingOf(this.#round - 1).folder);
+        return await lead(notes, meeting);
+      }
+      await meeting.post(rank, await note);
+    } catch (error) {
       await meeting.postFault(this.#ownName, this.toFault(error));
       throw error;
-    });
-    await meeting.post(this.#ownName, value);
-    return value;
+    }
+    return meeting.hear(answerTo(rank), DECISION);
   }
 }
 
+const answerTo = (rank: number): string => `answer-${String(rank).padStart(10, '0')}`;
 const DECISION = 'decision';
 const HURRY = 'hurry';

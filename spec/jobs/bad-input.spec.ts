@@ -118,7 +118,7 @@ describe('runJob refuses', () => {
     const job = await newJob(4);
     await saveSteps(job.checkpoint, [1]);
     await refused(job.run(), 'WRONG_JOB', "another program's");
-    await (await CheckpointStore.open(job.checkpoint)).save(2, { jobVersion: 2 });
-    await refused(job.run(), 'UNSUPPORTED_VERSION', 'version 2');
+    await (await CheckpointStore.open(job.checkpoint)).save(2, { jobVersion: 3 });
+    await refused(job.run(), 'UNSUPPORTED_VERSION', 'version 3');
   });
 });

@@ -2,7 +2,7 @@ import { describe, expect, it } from 'vitest';
 import { catchWarnings, copyOf, flipBit, memory } from '../checkpoint/stores.js';
 import { newFolder } from '../folders.js';
 import { atEveryWrite, expectResumable, killAndResume, pauseAndWake } from './crashes.js';
-import { placesIn } from './crashes.js';
+import { BY_ROW, placesIn } from './crashes.js';
 import { newJob, refused } from './jobs.js';
 
 /** What each crash of a job would leave. */
@@ -16,8 +16,10 @@ describe('a job that is cut off', () => {
   it.each([
     [1, {}],
     [2, {}],
+    [1, { ordered: false }],
     [1, { idColumn: 'id', format: 'parquet' }],
   ])('resumes after every write of %i rank(s), with %o', async (worldSize, options) => {
+    catchWarnings();
     const ruins = await ruinsOf(worldSize, options);
     expect(ruins.length).toBeGreaterThan(40);
     for (const ruin of ruins) await expectResumable(ruin, 24, { ...options, bad: [5] });
@@ -65,10 +67,11 @@ describe('a job that is cut off', () => {
   it('survives SIGKILLs, while its ranks, workers and batches change', () =>
     killAndResume(newFolder(), [
       { worldSize: 1, delay: 0 },
-      { worldSize: 2, delay: 15, batchSize: 7 },
+      { worldSize: 2, delay: 250, batchSize: 7, ...BY_ROW },
+      { worldSize: 1, delay: 250, ...BY_ROW },
       { worldSize: 1, delay: 40, workers: 1 },
     ]));
 
   it('is fenced if it wakes after another copy has run', () =>
-    pauseAndWake(newFolder(), { idColumn: 'id' }));
+    pauseAndWake(newFolder(), { idColumn: 'id' }, BY_ROW));
 });

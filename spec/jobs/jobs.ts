@@ -13,19 +13,19 @@ export const rowsOf = (ids) => () => from(ids.map((id) => ({ id })));
 export const idsOf = (rows) => rows.map(({ id }) => id);
 export const sorted = (ids) => [...ids].sort((a, b) => a - b);
 
-/** A job in memory that copies `count` rows, and notes in `calls` what `process` was given. */
+/** A job in memory that copies `count` rows, and notes in `calls` the ids of each call. */
 export async function newJob(count, defaults = {}) {
   const [checkpoint, output] = [await openStorage('memory:'), await openStorage('memory:')];
   const calls = [];
   const run = (changes = {}) => {
-    const { process = (rows) => rows, ...options } = { ...defaults, ...changes };
+    const { process = (rows) => rows, processRow, ...options } = { ...defaults, ...changes };
+    const work = processRow
+      ? { processRow: (row, call) => (calls.push([row.id]), processRow(row, call)) }
+      : { process: (rows, ...call) => (calls.push(idsOf(rows)), process(rows, ...call)) };
     return runJob({
       ...{ dataset: rowsOf(range(count)), checkpoint, output },
       ...{ batchSize: 4, retryDelayMs: 0, progress: false, ...options },
-      process: (rows) => {
-        calls.push(idsOf(rows));
-        return process(rows);
-      },
+      ...work,
     });
   };
   return {
@@ -69,6 +69,18 @@ export function failingOn(...bad) {
   };
 }
 
+/** As the SDKs of paid services throw them. */
+export function httpError(status, headers = {}) {
+  return Object.assign(new Error(`Status ${status}`), { status, headers });
+}
+
+export const isRowError = (error) => error.status === 400;
+
+/** A `processRow` for a service that answers 400 to these rows. */
+export function rejecting(...bad) {
+  return async (row) => (bad.includes(row.id) ? Promise.reject(httpError(400)) : row);
+}
+
 /** A promise that the test resolves. */
 export function gate() {
   let open;
@@ -83,4 +95,5 @@ export async function refused(promise, code, ...phrases) {
   return error;
 }
 
+export const HOUR = 3_600_000;
 export const PATIENTLY = { timeout: 30_000, interval: 5 };

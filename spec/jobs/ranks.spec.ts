@@ -3,9 +3,8 @@ import { describe, expect, it, vi } from 'vitest';
 import { from } from '../../lib/data/index.js';
 import { catchWarnings, intercept } from '../checkpoint/stores.js';
 import { failingOn, gate, newJob, PATIENTLY, range, refused, rowsOf, sorted } from './jobs.js';
-import { stopAfter } from './jobs.js';
+import { HOUR, stopAfter } from './jobs.js';
 
-const HOUR = 3_600_000;
 const slowly = async (rows) => (await setTimeout(2), rows);
 const endless = () => from(range(10).map((id) => ({ id }))).repeat();
 

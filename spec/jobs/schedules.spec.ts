@@ -1,8 +1,10 @@
 import { afterEach, describe, expect, it, vi } from 'vitest';
 import { CheckpointStore } from '../../lib/checkpoint/index.js';
 import { Committer } from '../../lib/jobs/commit/committer.js';
-import { Journal } from '../../lib/jobs/commit/journal.js';
-import { Prefix } from '../../lib/jobs/work/prefix.js';
+import { Checkpoints } from '../../lib/jobs/commit/checkpoints.js';
+import { Log } from '../../lib/jobs/commit/log.js';
+import { Publisher } from '../../lib/jobs/commit/publisher.js';
+import { Prefix } from '../../lib/jobs/calls/prefix.js';
 import { Schedule } from './schedule.js';
 
 // To hunt for faults: DOGEAR_SCHEDULES=10000. To run one again: DOGEAR_SEED=n DOGEAR_SCHEDULES=1
@@ -13,7 +15,7 @@ const COUNT = Number(process.env.DOGEAR_SCHEDULES ?? 60);
 async function run(seed) {
   const schedule = new Schedule(seed);
   const { random } = Math;
-  const still = { now: () => 0, eventLoopUtilization: () => ({ active: 0, idle: 0 }) };
+  const still = { now: () => 0 };
   Object.assign(performance, still);
   Math.random = () => schedule.world.random();
   try {
@@ -50,9 +52,10 @@ it(
 describe('the schedules find the fault in a job that', () => {
   const { finish } = Prefix.prototype;
   const { recover } = Committer.prototype;
+  const { bookmark } = Log.prototype;
 
   it.each([
-    ['names its files only once', Journal, 'saveTwice', Journal.prototype.save],
+    ['names its files only once', Checkpoints, 'saveTwice', Checkpoints.prototype.save],
     ['names them twice in one chain', CheckpointStore, 'endChain', () => {}],
     [
       'does not publish the last commit again',
@@ -67,12 +70,21 @@ describe('the schedules find the fault in a job that', () => {
       'counts a batch that overtook another',
       Prefix,
       'finish',
-      function (ticket, done) {
-        if (!ticket.done && this.beyond > 1)
-          for (const piece of done.pieces.splice(0)) this.staging.add(...piece);
-        return finish.call(this, ticket, done);
+      function (ticket, outcome) {
+        if (this.beyond > 1)
+          this.staging.add({ passed: 0, failed: 0, results: outcome.results.splice(0) });
+        return finish.call(this, ticket, outcome);
       },
     ],
+    [
+      'forgets the rows in flight',
+      Log,
+      'bookmark',
+      function () {
+        return { ...bookmark.call(this), open: new Map() };
+      },
+    ],
+    ['keeps the records of rows that have passed since', Publisher, 'discardReplaced', () => {}],
   ])('%s', async (_, owner, method, faulty) => {
     vi.spyOn(owner.prototype, method).mockImplementation(faulty);
     const search = async () => {

@@ -3,7 +3,7 @@ import { folderOf } from '../../lib/jobs/places.js';
 import { openStorage } from '../../lib/storage/index.js';
 import { catchWarnings, contents, flipBit } from '../checkpoint/stores.js';
 import { atEveryWrite, expectResumable, killAndResume, pauseAndWake } from '../jobs/crashes.js';
-import { placesIn } from '../jobs/crashes.js';
+import { BY_ROW, crashInsideRetry, placesIn } from '../jobs/crashes.js';
 import { newJob, range, readRows, refused, rowsOf, sorted, stopAfter } from '../jobs/jobs.js';
 import { startMinio } from './minio.js';
 
@@ -23,7 +23,25 @@ describe('a job on MinIO', { timeout: 300_000 }, () => {
     return killAndResume(url, runs, options);
   });
 
-  it('is fenced if it wakes after another copy has run', () => pauseAndWake(url));
+  it.each([{}, { idColumn: 'id', format: 'parquet' }])(
+    'survives them by row, with %o',
+    (options) => {
+      const pace = { ...BY_ROW, commitEveryMs: 2000, delay: 1500 };
+      const runs = [1, 3, 2].map((worldSize) => ({ worldSize, ...pace }));
+      return killAndResume(url, runs, options);
+    },
+  );
+
+  it.each([{}, BY_ROW])('is fenced if it wakes after another copy has run, with %o', (own) =>
+    pauseAndWake(url, {}, own),
+  );
+
+  it('resumes after every write inside retryFailed', async () => {
+    const ruins = await openStorage(url);
+    let count = 0;
+    const newRuin = async (files) => copyTo(folderOf(ruins, `${count++}/`), files);
+    await crashInsideRetry(await openStorage(`${url}-live`), { ordered: false }, newRuin);
+  });
 
   it('resumes after every write', async () => {
     const [root, ruins] = [await openStorage(`${url}/live`), []];

@@ -1,87 +1,105 @@
 import { DogearError, quoteWhole } from '../../errors.js';
-import { readLedger } from '../ledger/files.js';
-import type { IdSet } from '../ledger/id-set.js';
+import { Team } from '../../ranks/team.js';
 import type { Settings } from '../options.js';
-import { persist, type Places } from '../places.js';
-import { hasBegun, readJobState } from './job-state.js';
-import type { Bookmark, JobState, NamedFile } from './job-state.js';
-import { Journal } from './journal.js';
-import { checkOutput, discardBefore, listOutput } from './publish.js';
-import { publish, warnOfMissingOutput } from './publish.js';
-import { Team } from './team.js';
-import { Judge, type Note, type Verdict } from './verdict.js';
+import { persist, persistent, stagingFolder, type Places } from '../places.js';
+import { checkOutput, listOutput, warnOfMissingOutput } from '../sinks/files.js';
+import type { Output } from '../sinks/output.js';
+import { Checkpoints } from './checkpoints.js';
+import { newJob, resumeFrom } from './job-state.js';
+import type { Bookmark, JobState, Saved, StoredBookmark } from './job-state.js';
+import type { CommitPlan, Note, Planner } from './planner.js';
+import { Publisher } from './publisher.js';
+import { checkIsTrusted } from './suspect.js';
+import { TakeOver } from './take-over.js';
 
-/** A rank's end of the protocol that docs/jobs.md describes. All ranks make the same calls. */
+/** A rank's end of the protocol that docs/job-format.md describes. All ranks make the same calls. */
 export class Committer {
   readonly team: Team;
-  readonly #judge: Judge;
+  readonly publisher: Publisher;
+  /** As of the last commit. */
+  job: JobState;
 
   private constructor(
     readonly settings: Settings,
     readonly places: Places,
-    readonly journal: Journal,
-    /** As of the last commit. */
-    public job: JobState,
+    output: Output,
+    readonly checkpoints: Checkpoints,
+    /** The output's files from before the checkpoint was read, and that checkpoint. */
+    private found: { keys: string[]; saved: Saved | undefined } | undefined,
   ) {
-    this.team = new Team(journal.generation, settings);
-    this.#judge = new Judge(settings, places, job);
+    const { rank, worldSize, commitEveryMs, rankTimeoutMs } = settings;
+    // Rank 0 gives up first, since it knows who is missing.
+    const patience = Math.min(commitEveryMs + rankTimeoutMs * (rank === 0 ? 1 : 2), 2 ** 31 - 1);
+    const member = {
+      ...{ storage: persistent(places.checkpoint), rank, worldSize, rankTimeoutMs: patience },
+      checkFence: () => persist(() => checkpoints.generation.checkFence()),
+    };
+    this.team = new Team(member, stagingFolder(this.generation));
+    this.publisher = new Publisher(places, output);
+    this.job = found?.saved?.job ?? newJob(settings);
   }
 
-  /** Also gives the bookmarks of the ranks that committed last. */
-  static async open(settings: Settings, places: Places): Promise<[Committer, Bookmark[]]> {
+  /** Fences any other copy of the job. */
+  static async open(settings: Settings, places: Places, output: Output): Promise<Committer> {
     const keys = await listOutput(places);
-    const [journal, states] = await Journal.open(places.checkpoint, settings);
-    const job = readJobState(states, settings);
-    checkOutput(keys, job, places);
-    const bookmarks = hasBegun(job) ? states?.flatMap(({ bookmark }) => bookmark ?? []) : [];
-    return [new Committer(settings, places, journal, job), bookmarks ?? []];
+    const [checkpoints, saved] = await Checkpoints.open(places.checkpoint, settings);
+    return new Committer(settings, places, output, checkpoints, { keys, saved });
+  }
+
+  get generation(): number {
+    return this.checkpoints.generation.number;
+  }
+
+  /** Takes over what the last run has saved and logged, and gives the bookmarks of its ranks. */
+  async resume(): Promise<StoredBookmark[]> {
+    const { settings, places, publisher, team } = this;
+    const { keys = [], saved: last } = this.found ?? {};
+    this.found = undefined;
+    if (last) await checkIsTrusted(last.job, places);
+    const saved =
+      last && last.job.log !== null
+        ? await team.meet(NO_NOTE, () => new TakeOver(last, settings, publisher, team).run())
+        : last;
+    const { job, bookmarks } = resumeFrom(saved, settings);
+    // Files that only the take-over has named cannot be in the output yet.
+    checkOutput(keys, last && bookmarks.length > 0 ? last.job : job, places);
+    const finished = job.finished && !settings.idColumn && !settings.retryFailed;
+    this.job = { ...job, finished, suspect: null, log: settings.ordered ? null : this.generation };
+    return bookmarks;
   }
 
   /** Completes the last commit. The run that made it may have named its files only once. */
-  async recover(bookmark: Bookmark | null): Promise<void> {
-    const { job, places, journal } = this;
-    await journal.saveTwice(job, bookmark, this.settings.signal);
-    await this.team.meet(Promise.resolve(null), async () => {
-      await this.#publish(job.pending);
-      await discardBefore(places, journal.generation.number);
+  async recover(bookmark: Bookmark): Promise<void> {
+    const { job, places, publisher } = this;
+    await this.checkpoints.saveTwice(job, bookmark, this.settings.signal);
+    await this.team.meet(NO_NOTE, async () => {
+      await publisher.publish(job.pending);
+      await publisher.discardReplaced(job);
+      await publisher.discardBefore(this.generation);
       warnOfMissingOutput(await listOutput(places), job, places);
       return null;
     });
   }
 
-  /** The ids of the finished rows. Only after `recover` does the ledger have them all. */
-  async readIds(idColumn: string, signal: AbortSignal): Promise<IdSet> {
-    const { ledger } = this.places;
-    const ids = await readLedger(ledger, idColumn, signal);
-    const finished = this.#judge.start.rows + this.#judge.start.failed;
-    if (ids.size >= finished) return ids;
-    const problem = `The job has finished ${finished} rows, but ${quoteWhole(ledger.url)} has only`;
-    const advice = 'Restore the ledger, or start afresh with another checkpoint and output.';
-    throw new DogearError('DAMAGED_LEDGER', `${problem} ${ids.size} ids. ${advice}`);
-  }
-
   /** The note's files must hold exactly the rows between the last bookmark and this one. */
-  async commit(note: Promise<Note>, bookmark: Bookmark | null): Promise<Verdict> {
-    const last = this.job;
-    const verdict = await this.team.meet(note, (notes) => this.#judge.decide(last, notes));
-    const { job } = verdict;
-    if (job.rows + job.failed === last.rows + last.failed) {
-      await persist(() => this.journal.generation.checkFence());
-    } else {
-      await this.journal.saveTwice(job, bookmark);
-    }
-    this.job = job;
+  async commit(planner: Planner, note: Promise<Note>, bookmark: Bookmark): Promise<CommitPlan> {
+    const plan = await this.team.meetEach(note, (notes) => planner.plan(this.job, notes));
+    if (plan.hasNews) await this.checkpoints.saveTwice(plan.job, bookmark);
+    else await this.team.member.checkFence();
+    this.job = plan.job;
     // A rank comes to the next save only after this, so no later checkpoint need name these files.
-    const own = new Set((await note).files.map(({ staged }) => staged));
-    await this.#publish(job.pending.filter(({ staged }) => own.has(staged)));
-    return verdict;
+    await this.publisher.publish(plan.files);
+    return plan;
   }
 
   /** Records that all is published, after which users may move the output. */
-  async close(bookmark: Bookmark | null): Promise<void> {
-    await this.journal.save({ ...this.job, pending: [] }, bookmark);
+  async close(bookmark: Bookmark): Promise<void> {
+    const job = { ...this.job, pending: [], log: null };
+    if (job.finished) await this.checkpoints.saveOverAll(job, bookmark);
+    else await this.checkpoints.save(job, bookmark);
     if (this.settings.rank > 0) return;
-    await persist(() => this.places.checkpoint.deletePrefix(this.team.folder));
+    await this.publisher.discardReplaced(job);
+    await this.team.member.storage.deletePrefix(this.team.folder);
   }
 
   /**
@@ -89,10 +107,10 @@ export class Committer {
    * one has staged, which is not to be reported as damage.
    */
   async abandon(error: unknown): Promise<unknown> {
-    const fence = await this.journal.generation.checkFence().catch((found) => found);
+    const fence = await this.checkpoints.generation.checkFence().catch((found) => found);
     if (fence?.code !== 'FENCED') {
       if (this.settings.worldSize === 1) return error;
-      await Promise.all([this.team.leave(error), this.journal.giveUpSave()]);
+      await Promise.all([this.team.leave(error), this.checkpoints.giveUpSave()]);
       return error;
     }
     const url = quoteWhole(this.places.checkpoint.url);
@@ -103,15 +121,6 @@ export class Committer {
       { cause: error },
     );
   }
-
-  /**
-   * In order, so that whoever watches the output sees a rank's files come without gaps. Ids go last,
-   * since a job that takes the ledger over would skip rows whose results have not come.
-   */
-  async #publish(files: NamedFile[]): Promise<void> {
-    const turnOf = ({ kind }: NamedFile): number => Number(kind === 'ledger');
-    for (const file of files.toSorted((a, b) => turnOf(a) - turnOf(b))) {
-      await publish(this.places, file);
-    }
-  }
 }
+
+const NO_NOTE = Promise.resolve(null);

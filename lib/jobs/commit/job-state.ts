@@ -1,10 +1,11 @@
-/** What a job's checkpoints hold. Every later release must read version 1. */
+/** What a job's checkpoints hold. Every later release must read versions 1 and 2. */
 import { DogearError, quoteWhole } from '../../errors.js';
 import type { LoaderState } from '../../loader/index.js';
-import { covers, showShape, toShape, type Fields } from '../formats/schema.js';
+import type { Snapshot } from '../../state/revision.js';
+import { showShape, toShape, widen, type Fields } from '../formats/schema.js';
 import type { Settings } from '../options.js';
 
-export const VERSION = 1;
+export const VERSION = 2;
 
 export type FileKind = 'results' | 'failed' | 'ledger';
 /** `known` has ids that a rank found in the ledger. It is for rank 0 to check, and never published. */
@@ -23,16 +24,26 @@ export interface NamedFile extends StagedFile {
   key: string;
 }
 
-/** The end of a rank's finished prefix: so many rows after a state of its loader. */
-export interface Bookmark {
-  loader: LoaderState;
-  rowsAfter: number;
+/** Where a rank stands: all rows before its loader's state are finished, but for the open ones. */
+export interface Bookmark<Loader = Snapshot<LoaderState>> {
+  /** A rank has none if it reads nothing, or if the job resumes by ids. */
+  loader: Loader | null;
+  /** The open rows by their numbers, each encoded. Only an unordered run leaves any. */
+  open: Map<number, Uint8Array>;
+  /** How many records of the rank's log this includes. */
+  logged: number;
+}
+
+export interface StoredBookmark extends Bookmark<LoaderState> {
+  /** In version 1, so many rows after the loader's state are finished too. */
+  rowsAfter?: number;
 }
 
 /** What all ranks have committed, over all runs. */
 export interface JobState {
   format: Settings['format'] | null;
   idColumn: string | null;
+  version: string | null;
   /** Those of the Parquet files, once there is one. */
   columns: Fields | null;
   rows: number;
@@ -42,45 +53,103 @@ export interface JobState {
   files: Record<FileKind, number>;
   /** Those of them that may not be published yet. */
   pending: NamedFile[];
-  /** A row that `process` took, encoded as a record. */
+  /** The files of `failed/` before this one are replaced by later ones. */
+  failedFrom: number;
+  /** Those before this one are of version 1, and have no exact copies of their rows. */
+  exactFrom: number;
+  /** For each of them, the lines whose rows have been tried again since. */
+  retried: Map<number, number[]>;
+  /** The generation whose logs go on from this checkpoint, if it keeps any. */
+  log: number | null;
+  /** A row that `process` took, or its id, encoded as a record. */
   witness: Uint8Array | null;
+  /** An input file that turned out damaged after rows of it may have been published. */
+  suspect: { file: string; generation: number } | null;
+  /** Whether the last run got to the end. */
+  finished: boolean;
+  /** As of the last commit with new rows. It is only ever shown. */
+  progress: { at: number; rowsPerSecond: number; remaining: number | null } | null;
 }
 
 export interface RankState {
   jobVersion: number;
   /** Only rank 0 has it. */
   job: JobState | null;
-  /** A rank has none if it reads nothing, or if the job resumes by ids. */
-  bookmark: Bookmark | null;
+  /** Version 1 has none in place of one without a loader. */
+  bookmark: StoredBookmark | null;
 }
 
-/** Refuses a checkpoint that this job cannot go on from. */
-export function readJobState(states: RankState[] | undefined, settings: Settings): JobState {
-  const format = settings.output === undefined ? null : settings.format;
-  const idColumn = settings.idColumn ?? null;
-  const counts = { rows: 0, failed: 0, skipped: 0, files: { results: 0, failed: 0, ledger: 0 } };
-  const fresh = { format, idColumn, columns: null, ...counts, pending: [], witness: null };
-  if (!states) return fresh;
+/** A job's last checkpoint, with a bookmark for each rank that saved it. */
+export interface Saved {
+  job: JobState;
+  bookmarks: StoredBookmark[];
+}
+
+export function newJob(
+  settings: Pick<Settings, 'output' | 'format' | 'idColumn' | 'version'>,
+): JobState {
+  return {
+    format: settings.output === undefined ? null : settings.format,
+    idColumn: settings.idColumn ?? null,
+    version: settings.version ?? null,
+    ...{ columns: null, rows: 0, failed: 0, skipped: 0 },
+    ...{ files: { results: 0, failed: 0, ledger: 0 }, pending: [] },
+    ...{ failedFrom: 0, exactFrom: 0, retried: new Map(), log: null, witness: null },
+    ...{ suspect: null, finished: false, progress: null },
+  };
+}
+
+/** Reads the states of all ranks, of any version. */
+export function readSaved(states: RankState[]): Saved {
   const { jobVersion, job } = Object(states[0]) as RankState;
   if (jobVersion > VERSION) {
     const problem = `The job's checkpoint has version ${jobVersion}; this release reads ${VERSION}.`;
     throw new DogearError('UNSUPPORTED_VERSION', `${problem} Upgrade Dogear.`);
   }
-  if (jobVersion !== VERSION || !job) refuse("The checkpoint is another program's, not a job's.");
-  if (!hasBegun(job)) return fresh;
+  if (!(jobVersion >= 1) || !job) refuse("The checkpoint is another program's, not a job's.");
+  const bookmarks = states.map(({ bookmark }) => ({
+    ...{ loader: null, open: new Map(), logged: 0 },
+    ...bookmark,
+  }));
+  if (jobVersion === VERSION) return { job, bookmarks };
+  const finished = !job.idColumn && bookmarks.every(isAtTheEnd);
+  const added = { exactFrom: job.files.failed, finished };
+  return { job: { ...newJob({ format: 'jsonl' }), ...job, ...added }, bookmarks };
+}
+
+/** Where this run starts from. It refuses a checkpoint that the job cannot go on from. */
+export function resumeFrom(saved: Saved | undefined, settings: Settings): Saved {
+  if (!saved || !hasBegun(saved.job)) return { job: newJob(settings), bookmarks: [] };
+  return { ...saved, job: adopt(saved.job, settings) };
+}
+
+/** The job as these settings go on with it, if they may. */
+export function adopt(job: JobState, settings: Settings): JobState {
+  const { format, idColumn, version } = newJob(settings);
   checkSame('format', job.format, format, 'no output');
   checkSame('idColumn', job.idColumn, idColumn, 'no idColumn');
-  const declared = toShape(settings.schema ?? {});
-  if (job.columns && !covers(job.columns, declared)) {
-    const [before, now] = [job.columns, declared].map((shape) => quoteWhole(showShape(shape)));
-    refuse(`The job's files have the columns ${before}, and its schema is now ${now}.`);
+  checkSame('version', job.version, version, 'no version');
+  if (settings.retryFailed && !idColumn && job.failedFrom < job.exactFrom) {
+    const problem = 'retryFailed needs an idColumn or exact copies of the failed rows.';
+    const reason = 'An earlier release set them aside as JSON, which may have changed them.';
+    const advice = 'Leave retryFailed out, and run another job over the files in failed/.';
+    throw new DogearError('WRONG_JOB', `${problem} ${reason} ${advice}`);
   }
-  return job;
+  if (!job.columns) return job;
+  const declared = toShape(settings.schema ?? {}) as Fields;
+  const columns = widen(job.columns, declared);
+  if (columns) return { ...job, columns };
+  const [before, now] = [job.columns, declared].map((shape) => quoteWhole(showShape(shape)));
+  refuse(`The job's files have the columns ${before}, and its schema is now ${now}.`);
 }
 
 /** Until then a job may change in any way. */
 export function hasBegun({ rows, failed }: JobState): boolean {
   return rows + failed > 0;
+}
+
+export function isAtTheEnd({ loader, open }: StoredBookmark): boolean {
+  return open.size === 0 && (loader?.positions.every(({ epoch }) => epoch > 0) ?? true);
 }
 
 function checkSame(option: string, before: string | null, now: string | null, none: string): void {

@@ -29,9 +29,6 @@ export function failureLines(): Format<Uint8Array> {
   });
 }
 
-export const RESULT_LINES = resultLines();
-export const FAILURE_LINES = failureLines();
-
 function lines(what: string, standIn: StandIn): Format<Uint8Array> {
   let hasWarned = false;
   return {

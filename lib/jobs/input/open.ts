@@ -1,16 +1,21 @@
 /** Opens a rank's share of the input where the last commit left it. */
 import { DogearError, warn } from '../../errors.js';
 import { DataLoader, type LoaderState } from '../../loader/index.js';
-import type { Bookmark } from '../commit/job-state.js';
+import { isAtTheEnd, type StoredBookmark } from '../commit/job-state.js';
 import type { Settings } from '../options.js';
+
+type Position = Pick<StoredBookmark, 'rowsAfter'> & { loader: LoaderState };
 
 /** Gives nothing to a rank for which no partition is left. */
 export async function openLoader(
   settings: Settings,
-  bookmarks: Bookmark[],
+  stored: StoredBookmark[],
   signal: AbortSignal,
 ): Promise<DataLoader | undefined> {
   const { rank, loader: options } = settings;
+  const bookmarks = stored.flatMap(({ loader, rowsAfter }) =>
+    loader ? { loader, rowsAfter } : [],
+  );
   const partitions = options.partitions ?? bookmarks[0]?.loader.partitions ?? Infinity;
   const worldSize = Math.min(settings.worldSize, partitions);
   if (rank >= worldSize) {
@@ -18,7 +23,7 @@ export async function openLoader(
     warn('IDLE_RANK', `${problem} To add ranks later, start a job with more partitions.`);
     return undefined;
   }
-  if (rank === 0 && bookmarks.length > 0 && bookmarks.every(isAtTheEnd)) {
+  if (rank === 0 && bookmarks.length > 0 && stored.every(isAtTheEnd) && !settings.retryFailed) {
     const problem = 'The job had finished before, so its input is not read.';
     warn('ALREADY_FINISHED', `${problem} For new input, use a new checkpoint and output.`);
   }
@@ -32,14 +37,10 @@ export async function openLoader(
   return loader;
 }
 
-function isAtTheEnd({ loader }: Bookmark): boolean {
-  return loader.positions.every(({ epoch }) => epoch > 0);
-}
-
-/** Reads on from a bookmark's state as the rank that saved it did, and drops the rows. */
-async function stateAt(bookmark: Bookmark, settings: Settings): Promise<LoaderState> {
+/** Reads on from a state of version 1 as the rank that saved it did, and drops the rows. */
+async function stateAt(bookmark: Position, settings: Settings): Promise<LoaderState> {
   const { loader: state, rowsAfter } = bookmark;
-  if (rowsAfter === 0) return state;
+  if (!rowsAfter) return state;
   const { rank, worldSize } = state;
   const pace = { batchSize: 1, prefetch: undefined, signal: settings.signal };
   const loader = new DataLoader({ ...settings.loader, rank, worldSize, ...pace });

@@ -1,6 +1,6 @@
 import type { DogearError } from '../../errors.js';
-import type { Answer, Caller } from './caller.js';
-import { isRateLimit, tooManyFailures } from './failure.js';
+import type { Answer, Caller } from '../calls/caller.js';
+import { mayBeRateLimit, tooManyFailures } from './errors.js';
 import { rulesOutOutage, suggestsOutage, Trend, type Counts } from './trend.js';
 import type { Witness } from './witness.js';
 
@@ -23,13 +23,13 @@ export interface Share {
   answer: Answer;
 }
 
-/** Tells whether a row that failed alone is bad, or met an outage. In doubt, it stops the job. */
+/** In an ordered job, tells whether a row that failed alone is bad, or met an outage. In doubt, it stops the job. */
 export class Trial {
-  witness: Witness | undefined;
   readonly trend = new Trend();
 
   constructor(
     readonly caller: Caller,
+    readonly witness: Witness,
     readonly stepAside: StepAside,
   ) {}
 
@@ -43,7 +43,7 @@ export class Trial {
       return;
     }
     for (let left = suspects; left.length > 0;) {
-      if (this.witness) await this.#isSteady(errorOf(left[0]));
+      if (this.witness.found) await this.#isSteady(errorOf(left[0]));
       const doubt = await this.#findDoubt(batch, sinceBegun);
       const failing = await retry(left, doubt, (suspect) => this.#tryRuns(suspect));
       if (failing.length === 0) return;
@@ -91,7 +91,7 @@ export class Trial {
     const { caller } = this;
     const { isRowError } = caller.settings;
     const isPassing = (error: unknown): boolean =>
-      isRowError ? !caller.isRowError(error) : isRateLimit(error);
+      isRowError ? !caller.isRowError(error) : mayBeRateLimit(error);
     for (let spoilt = 0; 'error' in answer && isPassing(answer.error); spoilt++) {
       const sign = isRowError ? 'isRowError does not return true for it' : 'That is a rate limit';
       if (spoilt === MOST_SPOILT) throw outage(sign, answer.error);
@@ -102,8 +102,9 @@ export class Trial {
 
   /** Whether a good row succeeds at once. It throws unless it succeeds at all. */
   async #isSteady(error: unknown): Promise<boolean> {
-    const { witness, caller } = this;
-    caller.halt.throwIfAborted();
+    const { caller } = this;
+    const witness = this.witness.found;
+    caller.halt.signal.throwIfAborted();
     if (!witness) throw outage('No row has succeeded yet', error);
     const first = await caller.insist([witness.row]);
     if ('results' in first) return first.calls === 1;

@@ -1,0 +1,85 @@
+import { checksum } from '../../checkpoint/format/checksum.js';
+import { DogearError, quoteWhole } from '../../errors.js';
+import { hasCome } from '../../ranks/poll.js';
+import { newLedgerKey } from '../ledger/files.js';
+import { asFolder, failedKey, PART, persist, stagingFolder, type Places } from '../places.js';
+import { Folder } from '../sinks/files.js';
+import type { Output, Target } from '../sinks/output.js';
+import type { FileKind, JobState, NamedFile, StagedFile } from './job-state.js';
+
+/** Names staged files, moves them to where users read them, and deletes what is no longer needed. */
+export class Publisher {
+  readonly #targets: Record<FileKind, Target>;
+
+  constructor(
+    readonly places: Places,
+    readonly output: Output,
+  ) {
+    this.#targets = {
+      results: output,
+      failed: new Folder(places.output, ({ files }) => failedKey(files.failed)),
+      ledger: new Folder(places.ledger, newLedgerKey),
+    };
+  }
+
+  /** Adds the files to those that `job` has pending, and gives them with their keys. */
+  name(job: JobState, files: StagedFile[]): NamedFile[] {
+    return files.flatMap(({ kind, ...file }) => {
+      if (kind === 'known') return [];
+      const named = { kind, ...file, key: this.#targets[kind].nextKey(job) };
+      job.pending.push(named);
+      job.files[kind]++;
+      return named;
+    });
+  }
+
+  /**
+   * In order, so that whoever watches the output sees a rank's files come without gaps. Ids go last,
+   * since a job that takes the ledger over would skip rows whose results have not come.
+   */
+  async publish(files: NamedFile[]): Promise<void> {
+    const { checkpoint } = this.places;
+    const turnOf = ({ kind }: NamedFile): number => Number(kind === 'ledger');
+    for (const file of files.toSorted((a, b) => turnOf(a) - turnOf(b))) {
+      const bytes = await persist(() => checkpoint.get(file.staged));
+      const isSound = bytes && checksum(file.staged, bytes) === file.checksum;
+      if (await this.#targets[file.kind].publish(file, isSound ? bytes : undefined)) {
+        await persist(() => checkpoint.delete(file.staged));
+      } else await this.#checkIsGivenUp(file);
+    }
+  }
+
+  /** Deletes the files of `failed/` that later ones have replaced. Those must be published. */
+  async discardReplaced({ failedFrom }: JobState): Promise<void> {
+    const { output } = this.places;
+    if (failedFrom === 0) return;
+    for (const key of await persist(() => output.list('failed/'))) {
+      if (PART.test(key) && key < failedKey(failedFrom)) await persist(() => output.delete(key));
+    }
+  }
+
+  /** Deletes what the generations before this one have staged and logged. */
+  async discardBefore(generation: number): Promise<void> {
+    const { checkpoint } = this.places;
+    for (const key of await persist(() => checkpoint.list('staging/'))) {
+      const isEarlier = /^staging\/\d{10}\//.test(key) && key < stagingFolder(generation);
+      if (isEarlier) await persist(() => checkpoint.delete(key));
+    }
+  }
+
+  /** Its rows count as finished, so only the user may decide to go on without it. */
+  async #checkIsGivenUp({ kind, key, staged }: NamedFile): Promise<void> {
+    const { checkpoint } = this.places;
+    const waiver = `${staged}.lost`;
+    const isLedger = kind === 'ledger';
+    if (!isLedger && (await persist(() => hasCome(checkpoint, waiver)))) return;
+    const at = (key: string): string => quoteWhole(asFolder(checkpoint.url) + key);
+    const url = quoteWhole(this.#targets[kind].urlOf(key));
+    const problem = `${url} is committed but absent, and its copy ${at(staged)} is missing or damaged.`;
+    const wayOn = isLedger
+      ? 'Or start afresh with another checkpoint and output.'
+      : `To go on without the rows in it, create an empty file at ${at(waiver)}.`;
+    const advice = `If either was moved or has a backup, put it back and run the job again. ${wayOn}`;
+    throw new DogearError('DAMAGED_CHECKPOINT', `${problem} ${advice}`);
+  }
+}

@@ -1,0 +1,34 @@
+/** The seam between a job's commits and the place where its results go. */
+import type { Team } from '../../ranks/team.js';
+import type { JobState, NamedFile } from '../commit/job-state.js';
+import type { Format, Piece } from '../formats/format.js';
+
+/** How results become the bytes of a staged file. */
+export interface ResultFormat extends Omit<Format, 'encode'> {
+  /** It is false where the calls do the writing, and what they return is dropped. */
+  readonly isStored: boolean;
+  /** Copies what a call returned. Throws `INVALID_RESULT` for what cannot be stored. */
+  encode(results: unknown): Piece;
+  /** The same results as bytes for the log, which a later run reads with `fromLog`. */
+  toLog(results: unknown, piece: Piece): Uint8Array;
+  fromLog(bytes: Uint8Array): Piece;
+}
+
+/** Where staged files of one kind go once a commit has named them. */
+export interface Target {
+  /** The key of the job's next file. Rank 0 asks once, and checkpoints then hold the answer. */
+  nextKey(job: JobState): string;
+  /**
+   * Makes a file visible. Any number of processes may do so for one file, at any time, and it must
+   * take effect once. `bytes` is absent if the staged copy is gone or damaged. Returns whether the
+   * file is now published, after which the copy is deleted.
+   */
+  publish(file: NamedFile, bytes: Uint8Array | undefined): Promise<boolean>;
+  /** Where a file goes, for messages. */
+  urlOf(key: string): string;
+}
+
+export interface Output extends Target {
+  /** The format for one run. `team` lets the ranks settle what their files must share. */
+  formatFor(job: JobState, team: Team): ResultFormat;
+}
