@@ -21,6 +21,9 @@ export function memory(root: string, scaled: Scaled): void {
   const table = [1e6, 4e6, 16e6].map(scaled).map((rows) => ({
     Rows: figure(rows),
     'Peak MB': figure(measure('job', join(root, `${rows}`), rows).megabytes),
+    'With processRow, and one row that hangs': figure(
+      measure('hung', join(root, `hung-${rows}`), rows).megabytes,
+    ),
   }));
   printTable('The memory of a whole process that runs a job without a ledger', table);
 }

@@ -5,15 +5,25 @@ import { RowLedger, runJob } from '../../lib/jobs/index.js';
 const [task, folder, count] = process.argv.slice(2);
 const length = Number(count);
 
+const options = {
+  dataset: () => ({ length, get: (id: number) => ({ id, text: `row ${id} `.repeat(8) }) }),
+  checkpoint: join(folder, 'checkpoint'),
+  output: join(folder, 'output'),
+  progress: false,
+};
+
 async function job(): Promise<number> {
-  const { rows } = await runJob({
-    dataset: () => ({ length, get: (id: number) => ({ id, text: `row ${id} `.repeat(8) }) }),
-    process: (batch) => batch,
-    checkpoint: join(folder, 'checkpoint'),
-    output: join(folder, 'output'),
-    progress: false,
-  });
-  return rows;
+  return (await runJob({ ...options, process: (batch) => batch })).rows;
+}
+
+/** The first row's call ends only with the last row's. */
+async function hung(): Promise<number> {
+  let release = (): void => {};
+  const processRow = (row: { id: number }): unknown => {
+    if (row.id === length - 1) release();
+    return row.id > 0 ? row : new Promise((resolve) => (release = () => resolve(row)));
+  };
+  return (await runJob({ ...options, processRow, concurrency: 64 })).rows;
 }
 
 async function ledger(): Promise<number> {
@@ -21,7 +31,8 @@ async function ledger(): Promise<number> {
 }
 
 const start = performance.now();
-const found = await (task === 'job' ? job() : ledger());
+const found = await { job, hung, ledger }[task as 'job']();
 if (found !== length) throw new Error(`Found ${found} rows of ${length}.`);
 const seconds = (performance.now() - start) / 1000;
+console.log(JSON.stringify({ seconds, megabytes: (process.resourceUsage().maxRSS * 1024) / 1e6 }));
 console.log(JSON.stringify({ seconds, megabytes: (process.resourceUsage().maxRSS * 1024) / 1e6 }));
