@@ -2,7 +2,7 @@
  * How loaders and trackers hand their states to a store: as values that never change, cost almost
  * nothing to take, and know what lies between them. Whoever makes them need not know who holds them.
  */
-import { applyChanges } from './apply/state.js';
+import { adopt, applyChanges } from './apply/state.js';
 import { bufferOf } from './bytes.js';
 import { readChanges } from './codec/decode.js';
 import { writeChanges } from './codec/encode.js';
@@ -43,7 +43,9 @@ export class History {
   record(changes: Delta['changes']): boolean {
     if (changes.length === 0) return this.#room >= 0;
     this.#room -= ENTRY_BYTES;
-    if (this.#room < weighChanges(changes)) this.#room = -1;
+    // A new copy of the state is cheaper than so large a change, as when all weights moved.
+    const most = Math.min(this.#room, Math.max(this.weight / 4, LEAST_ROOM));
+    if (weighChanges(changes) > most) this.#room = -1;
     if (this.#room < 0) return false;
     const entry = encodeChanges(changes);
     this.#room -= entry.length;
@@ -72,7 +74,7 @@ export class Revision {
     const state = copy(first, new Trail());
     if (this.length === 0) return state;
     let root = toTrie(state);
-    for (let i = 0; i < this.length; i++) root = applyChanges(root, decodeChanges(log[i]));
+    for (let i = 0; i < this.length; i++) root = applyChanges(root, decodeChanges(log[i]), adopt);
     return fromTrie(root, new Trail(), (leaf) => leaf);
   }
 
@@ -139,8 +141,11 @@ function encodeChanges(changes: Delta['changes']): Uint8Array {
   return writer.finishBytes(0).subarray(0, -HASH_BYTES);
 }
 
-/** Reads an entry of a history's log. */
+/** With any such map, a reader gives Buffers as they are in a state, and not as a delta holds them. */
+const NONE_DETACHED = new Map<string, ArrayBuffer>();
+
+/** Reads an entry of a history's log, as changes whose values a state may adopt. */
 export function decodeChanges(entry: Uint8Array): Delta['changes'] {
   const view = new DataView(entry.buffer, entry.byteOffset, entry.length);
-  return readChanges(new Reader(bufferOf(entry), view, 0, entry.length));
+  return readChanges(new Reader(bufferOf(entry), view, 0, entry.length, NONE_DETACHED));
 }

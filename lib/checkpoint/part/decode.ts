@@ -1,6 +1,6 @@
 /** Builds one rank's state from its parts. */
 import { DogearError } from '../../errors.js';
-import { applyChanges } from '../../state/apply/state.js';
+import { adopt, applyChanges } from '../../state/apply/state.js';
 import { readChanges } from '../../state/codec/decode.js';
 import { BYTE, MAJOR } from '../../state/codec/format.js';
 import type { Reader } from '../../state/codec/reader.js';
@@ -93,7 +93,7 @@ function differ(before: Node, body: Reader): Node {
   for (const overwrite of body.value(0) as Overwrite[]) {
     if (!applyOverwrite(trie, overwrite)) body.fail('an array does not fit');
   }
-  return applyChanges(trie, readChanges(body));
+  return applyChanges(trie, readChanges(body), adopt);
 }
 
 function toPlain(node: Node): unknown {

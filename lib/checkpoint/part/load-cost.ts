@@ -43,12 +43,12 @@ export function costOfChanges(changes: Delta['changes']): number {
 
 function costOfChange(change: Change): number {
   if (change.op === 'tombstone') return COST.edit;
-  if (change.op === 'set') return COST.edit + 2 * costOfValue(change.value);
+  if (change.op === 'set') return COST.edit + costOfValue(change.value);
   let cost = COST.patch;
   if (change.op === 'patch') for (const [, edit] of change.edits) cost += costOfChange(edit);
   let to = 0;
   for (const { from, count, added } of change.pieces) {
-    cost += COST.edit + 2 * costOfValue(added);
+    cost += COST.edit + costOfValue(added);
     // Binary data is copied whole when its length changes, which its pieces do not show.
     if (!Array.isArray(added)) cost += SHIFT.byte * count;
     else if (change.op === 'order') cost += COST.edit * count;

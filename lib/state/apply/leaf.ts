@@ -1,5 +1,5 @@
 import { bytesOf, bytesPerElement, viewAs, type Binary } from '../bytes.js';
-import { copyFromDelta, isBufferRecord } from '../copy.js';
+import { copyFromDelta, isBufferRecord, type Copy } from '../copy.js';
 import { malformed, type Edit, type Patch, type Piece } from '../delta.js';
 import { visit } from '../device.js';
 import { entriesOf } from '../entries.js';
@@ -12,10 +12,18 @@ import { countKept, rearrange, type Writes } from './pieces.js';
 
 const SMALLEST_REUSED = 16 * 1024;
 
-/** Checks an edit, and returns what will stand in place of `held` once `writes` have run. */
-export function editLeaf(held: unknown, edit: Edit, trail: Trail, writes: Writes): unknown {
-  if (edit.op === 'set')
-    return overwrite(held, edit.value, writes) ?? copyFromDelta(edit.value, trail);
+/**
+ * Checks an edit, and returns what will stand in place of `held` once `writes` have run. `take`
+ * makes the edit's values the state's own.
+ */
+export function editLeaf(
+  held: unknown,
+  edit: Edit,
+  trail: Trail,
+  writes: Writes,
+  take = copyFromDelta,
+): unknown {
+  if (edit.op === 'set') return overwrite(held, edit.value, writes) ?? take(edit.value, trail);
   const kind = kindOf(held);
   if (edit.edits.length > 0 && (!isContainer(kind) || kind === 'Set')) {
     throw malformed('it edits the items of a value that has none to edit', trail.path);
@@ -27,7 +35,7 @@ export function editLeaf(held: unknown, edit: Edit, trail: Trail, writes: Writes
   if (kind === 'Array') {
     const list = held as unknown[];
     const set = (index: number, item: unknown): unknown => (list[index] = item);
-    const pieces = editItems(list, edit, (index) => list[index], set, trail, writes);
+    const pieces = editItems(list, edit, (index) => list[index], set, trail, writes, take);
     writes.push(() => rearrange(list, pieces));
   } else {
     const entries = entriesOf(held, kind);
@@ -40,6 +48,7 @@ export function editLeaf(held: unknown, edit: Edit, trail: Trail, writes: Writes
       set,
       trail,
       writes,
+      take,
     );
     rearrangeEntries(entries, keys, pieces, kind, trail, writes);
   }
@@ -65,6 +74,7 @@ function editItems(
   set: (index: number, item: unknown) => void,
   trail: Trail,
   writes: Writes,
+  take: Copy,
 ): Piece<unknown[]>[] {
   countKept(pieces, items.length, trail);
   trail.enter(items);
@@ -73,7 +83,7 @@ function editItems(
     trail.at(index);
     if (index <= last || index >= items.length) throw malformed('it has no such item', trail.path);
     last = index;
-    const item = editLeaf(get(index), edit, trail, writes);
+    const item = editLeaf(get(index), edit, trail, writes, take);
     writes.push(() => set(index, item));
   }
   trail.leave();
@@ -82,7 +92,7 @@ function editItems(
     return {
       from,
       count,
-      added: added.some(isObject) ? (copyFromDelta(added, trail) as []) : added,
+      added: added.some(isObject) ? (take(added, trail) as []) : added,
     };
   });
 }

@@ -1,3 +1,4 @@
+import { copyFromDelta, type Copy } from '../copy.js';
 import { malformed, type Change, type Delta, type Piece } from '../delta.js';
 import { branchKeys } from '../flatten.js';
 import { isObject, kindOf, MARK } from '../kind.js';
@@ -6,9 +7,12 @@ import { ABSENT, Branch, type Node } from '../trie.js';
 import { editLeaf } from './leaf.js';
 import { countKept, rearrange, type Writes } from './pieces.js';
 
-/** Applies changes to a trie, all or none, and returns its root. It keeps no part of them. */
-export function applyChanges(root: Node, changes: Delta['changes']): Node {
-  const plan = new Plan(changes);
+/** Takes the values of changes that were decoded from Dogear's own bytes, and are nobody else's. */
+export const adopt: Copy = (value) => value;
+
+/** Applies changes to a trie, all or none, and returns its root. By default it copies their values. */
+export function applyChanges(root: Node, changes: Delta['changes'], take = copyFromDelta): Node {
+  const plan = new Plan(changes, take);
   const next = changes.length > 0 ? plan.visit(root, 0) : root;
   if (plan.path) throw malformed('it changes this path twice', plan.path);
   if (next === ABSENT) throw malformed('it leaves no state');
@@ -24,7 +28,10 @@ class Plan {
   #shared = 0;
   #index = 0;
 
-  constructor(readonly changes: Delta['changes']) {
+  constructor(
+    readonly changes: Delta['changes'],
+    readonly take: Copy,
+  ) {
     this.path = changes[0]?.[0];
   }
 
@@ -34,7 +41,7 @@ class Plan {
     this.#shared = depth;
     if (node instanceof Branch) return this.#visitBranch(node, depth);
     if (path.length === depth) {
-      node = this.#changeLeaf(node, path, this.#take());
+      node = this.#changeLeaf(node, path, this.#next());
       if (node !== ABSENT || this.#shared < depth) return node;
     }
     if (node !== ABSENT) throw malformed('it changes a path below a leaf', path);
@@ -59,8 +66,8 @@ class Plan {
     }
     const path = this.#shared >= depth ? this.path : undefined;
     if (!path) return size > 0 ? branch : ABSENT;
-    if (size === 0) return this.#changeLeaf(ABSENT, path, this.#take());
-    this.#reorder(branch, size, path, this.#take());
+    if (size === 0) return this.#changeLeaf(ABSENT, path, this.#next());
+    this.#reorder(branch, size, path, this.#next());
     return branch;
   }
 
@@ -71,7 +78,7 @@ class Plan {
     const fits =
       change.op === 'set' ? branchKeys(change.value).length === 0 : kindOf(leaf) !== 'Object';
     if (change.op === 'order' || !fits) throw malformed('it treats a leaf as a branch', path);
-    return editLeaf(leaf, change, new Trail(path), this.writes);
+    return editLeaf(leaf, change, new Trail(path), this.writes, this.take);
   }
 
   #reorder(branch: Branch, size: number, path: Path, change: Change): void {
@@ -87,7 +94,7 @@ class Plan {
     });
   }
 
-  #take(): Change {
+  #next(): Change {
     const [path, change] = this.changes[this.#index++];
     this.path = this.#index < this.changes.length ? this.changes[this.#index][0] : undefined;
     this.#shared = this.path ? sharedLength(path, this.path) : -1;
