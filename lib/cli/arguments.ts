@@ -4,7 +4,7 @@ import { Chain } from '../checkpoint/chain.js';
 import { choose } from '../checkpoint/choose.js';
 import { readHead } from '../checkpoint/commit/head.js';
 import { StorageReader } from '../checkpoint/storage-reader.js';
-import { DogearError, quoteWhole } from '../errors.js';
+import { DogearError, quote, quoteWhole } from '../errors.js';
 import { openStorage, type Storage } from '../storage/index.js';
 
 export const LOCATION = new Argument('<location>', 'a folder of checkpoints, or its URL');
@@ -25,6 +25,8 @@ export async function openLocation(location: string): Promise<Storage> {
 export interface Selection {
   /** The default is the newest sound one. */
   step?: number;
+  /** In place of a step. */
+  tag?: string;
   /** The default is all. */
   rank?: number;
 }
@@ -36,10 +38,10 @@ export interface Selected {
 
 export async function loadSelection(
   storage: Storage,
-  { step, rank }: Selection,
+  { step, tag, rank }: Selection,
 ): Promise<Selected> {
   const choice = await choose(storage, {
-    step,
+    step: tag ?? step,
     read: async (checkpoint) => {
       const { worldSize } = checkpoint;
       if (rank !== undefined && rank >= worldSize) {
@@ -52,5 +54,6 @@ export async function loadSelection(
     },
   });
   if (choice) return { step: choice.checkpoint.step, states: choice.value };
-  throw new DogearError('WRONG_STEP', `Nothing has been saved in ${quoteWhole(storage.url)} yet.`);
+  const what = tag === undefined ? 'Nothing' : `Nothing with the tag ${quote(tag)}`;
+  throw new DogearError('WRONG_STEP', `${what} has been saved in ${quoteWhole(storage.url)} yet.`);
 }

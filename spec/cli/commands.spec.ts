@@ -30,6 +30,19 @@ describe('dogear inspect', () => {
     expect(checkpoints[2]).toMatchObject({ step: 30, bytes: 554, chain: '1.2', deltas: 1 });
   });
 
+  it('lists what only a tag keeps, and shows and exports it', async () => {
+    const [folder, output] = [newFolder(), newFolder()];
+    const store = await CheckpointStore.open(folder, { keep: 1 });
+    for (const step of [1, 2, 3, 4])
+      await store.save(step, { step }, step === 1 ? { tag: 'best' } : {});
+    expect((await linesOf('inspect', folder))[1]).toMatch(/^1 .* best$/);
+    const { checkpoints } = await jsonOf('inspect', folder);
+    expect(checkpoints.map(({ step, tags }) => [step, ...tags])).toEqual([[1, 'best'], [3], [4]]);
+    expect((await jsonOf('inspect', folder, '--tag', 'best')).state).toEqual({ step: 1 });
+    await dogear('export', folder, output, '--tag', 'best');
+    expect(JSON.parse(readFileSync(join(output, 'state.json'), 'utf8'))).toEqual({ step: 1 });
+  });
+
   it('draws a state as a tree, within limits', async () => {
     const state = { list: [1n, [[0]], 'three', 4], 'a b': new Map([[7, new Int16Array(600)]]) };
     const limits = ['--depth', '2', '--items', '3'];
@@ -153,7 +166,8 @@ describe('dogear', () => {
     [['verify', join(GOLDEN, 'typo')], /NOT_A_STORE.*found nothing/],
     [['inspect', GOLDEN, '--step', '15'], /WRONG_STEP.*10, 20, 30, 40/],
     [['inspect', GOLDEN, '--step', '10', '--rank', '2'], /ranks 0 to 1/],
-    [['inspect', GOLDEN, '--rank', '1'], /--rank needs --step or --diff/],
+    [['inspect', GOLDEN, '--rank', '1'], /--rank needs --step, --tag or --diff/],
+    [['inspect', GOLDEN, '--tag', 'best'], /Nothing with the tag "best"/],
     [['inspect', GOLDEN, '--diff', '10'], /Expected two steps/],
     [['export', GOLDEN, GOLDEN], /Export to a new folder/],
   ])('exits with 1 and a message, and no stack, on bad input (%#)', async (args, message) => {

@@ -1,5 +1,5 @@
 import { constants } from 'node:buffer';
-import type { Command } from 'commander';
+import { Option, type Command } from 'commander';
 import { encodeSafetensors, type NamedTensor } from '../../checkpoint/format/safetensors.js';
 import { findArrays, nameArrays } from '../../checkpoint/part/arrays.js';
 import { groupTensors } from '../../checkpoint/part/encode.js';
@@ -28,6 +28,7 @@ export function addExport(program: Command): void {
     .addArgument(LOCATION)
     .argument('<output>', 'a new or empty folder, or its URL')
     .option('--step <step>', 'which step (default: the newest sound one)', parseCount)
+    .addOption(new Option('--tag <tag>', 'the checkpoint with this tag').conflicts('step'))
     .option('--rank <rank>', 'whose state (default: all)', parseCount)
     .action(async (location: string, folder: string, selection: Selection) => {
       const storage = await openLocation(location);
