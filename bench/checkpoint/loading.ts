@@ -6,9 +6,9 @@ import { atMost, figure, printTable } from '../report.js';
 import { mean, millisOf } from './saving.js';
 import { CHANGES, makeState } from './weights.js';
 
-/** A load costs more along a chain, so it is timed at every eighth place in a whole one. */
-const SPAN = 64;
-const STRIDE = 8;
+/** A load costs more along a chain, so it is timed at many places in a stretch of saves. */
+const SPAN = 128;
+const STRIDE = 11;
 
 /** Times a restart. That fences the writer, so it is done in a copy of the store. */
 async function timeResume(location: string): Promise<number> {
@@ -46,27 +46,30 @@ export async function measureHistory(folder: string, saves: number): Promise<voi
   printTable('Opening as the writer and loading, by the saves ever made', rows);
 }
 
-/** Saves and loads a state that is past Node's 2 GiB limits, in many arrays and in one. */
-export async function measureHuge(folder: string, megabytes: number): Promise<void> {
-  const rows = [];
-  for (const arrays of [300, 1]) {
-    const [location, state] = [join(folder, 'huge'), makeState(megabytes, arrays)];
-    const store = await CheckpointStore.open(location);
-    const save = await millisOf(() => store.save(0, state));
-    await store.close();
-    globalThis.gc?.();
-    let loaded: unknown;
-    const load = await millisOf(async () => {
-      loaded = (await (await CheckpointStore.open(location)).load())?.state;
-    });
-    deepStrictEqual(loaded, state);
-    rows.push({
+/**
+ * Saves and loads a state that is past Node's 2 GiB limits, in one array or in many. The store
+ * stays open and nothing is collected by hand, so the peak is the worst that a program would see.
+ */
+export async function measureHuge(
+  folder: string,
+  megabytes: number,
+  arrays: number,
+): Promise<void> {
+  const [location, state] = [join(folder, 'huge'), makeState(megabytes, arrays)];
+  const store = await CheckpointStore.open(location);
+  const save = await millisOf(() => store.save(0, state));
+  let loaded: unknown;
+  const load = await millisOf(async () => (loaded = (await store.load())?.state));
+  const peak = (1024 * process.resourceUsage().maxRSS) / 1e6;
+  deepStrictEqual(loaded, state);
+  await store.close();
+  await rm(location, { recursive: true });
+  printTable(`A state of ${figure(megabytes)} MB, which came back equal`, [
+    {
       Arrays: String(arrays),
       'Save, s': figure(save / 1000),
       'Load, s': figure(load / 1000),
-      'Peak memory so far, GB': figure(process.resourceUsage().maxRSS / 1e6),
-    });
-    await rm(location, { recursive: true });
-  }
-  printTable(`A state of ${figure(megabytes)} MB, which came back equal`, rows);
+      'Peak memory so far, in states': atMost(peak / megabytes, 3.5),
+    },
+  ]);
 }

@@ -1,14 +1,22 @@
-import { copierForCaller } from '../state/copy.js';
+import { mapChildren } from '../state/copy.js';
 import { library } from '../state/device.js';
+import { isContainer, kindOf } from '../state/kind.js';
 import { Trail } from '../state/path.js';
-import type { LiveTensor } from '../state/tensor.js';
+import type { HostTensor, LiveTensor } from '../state/tensor.js';
 
-/** After `useTensorflow`, turns host records into tensors. */
+/** After `useTensorflow`, turns host records into tensors. It takes over the states' binary data. */
 export function withLiveTensors<T>(states: T[]): T[] {
-  if (!library) return states;
+  const tfjs = library;
+  if (!tfjs) return states;
   const made: LiveTensor[] = [];
+  const revive = (value: unknown, trail: Trail): unknown => {
+    const kind = kindOf(value);
+    if (kind === 'tensor') return made[made.push(tfjs.createTensor(value as HostTensor)) - 1];
+    if (!isContainer(kind)) return value;
+    return mapChildren(value as object, kind, trail, (child, key) => revive(child, trail.at(key)));
+  };
   try {
-    return states.map((state) => copierForCaller(made)(state, new Trail()) as T);
+    return states.map((state) => revive(state, new Trail()) as T);
   } catch (error) {
     for (const tensor of made) tensor.dispose();
     throw error;

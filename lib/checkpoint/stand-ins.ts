@@ -1,9 +1,9 @@
 /** Finds the objects in a saved state that stand for other data: loaders, trackers and their like. */
-import { isProxy } from 'node:util/types';
 import { isDeeplyFrozen } from '../state/frozen.js';
 import { isObject, kindOf, setOwn, type PlainObject } from '../state/kind.js';
 import { Trail, type Key } from '../state/path.js';
 import { OUTLINE, Revision, type Outlined } from '../state/revision.js';
+import { watcherOf } from '../state/tracked/contract.js';
 
 export interface PlacedRevision {
   path: Key[];
@@ -30,15 +30,13 @@ class Walk {
   readonly #trail = new Trail();
 
   state(value: unknown): unknown {
-    if (!isObject(value)) return value;
+    // A tracked value holds only data, and would be slow to walk.
+    if (!isObject(value) || watcherOf(value)) return value;
     if (OUTLINE in value && !overridesStateDict(value)) {
       return this.#outline((value as Outlined)[OUTLINE]());
     }
     if (typeof (value as PlainObject).stateDict === 'function') return this.#stateDictOf(value);
-    // A tracked value holds only data, and is too slow to walk.
-    return !isProxy(value) && kindOf(value) === 'Object'
-      ? this.#children(value, this.state)
-      : value;
+    return kindOf(value) === 'Object' ? this.#children(value, this.state) : value;
   }
 
   #stateDictOf(source: object): unknown {

@@ -30,6 +30,7 @@ export class StorageReader {
   }
 
   async readTensors(requests: readonly TensorReadRequest[]): Promise<Uint8Array[]> {
+    if (requests.length === 0) return [];
     const results = new Map<TensorReadRequest, Uint8Array>();
     const read = async ([key, group]: [string, TensorReadRequest[]]): Promise<void> => {
       const tensors = decodeSafetensors(key, await this.storage.get(key), group[0].nonce);

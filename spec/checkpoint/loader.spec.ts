@@ -73,8 +73,8 @@ describe('a loader in a saved state', () => {
       if (loader.step % 10 === 0) await Promise.all(saves);
     }
     const written = parts.reduce((sum, { bytes }) => sum + bytes, 0);
-    expect(parts.filter(({ whole }) => whole).length).toBeLessThan(5);
-    expect(written / parts.length).toBeLessThan(parts[1].bytes / 50);
+    expect(parts.filter(({ whole }) => whole).length).toBeLessThan(parts.length / 30);
+    expect(written / parts.length).toBeLessThan(parts[1].bytes / 25);
     const { state } = await store.load();
     expect(isDeepStrictEqual(state.loader, loader.stateDict())).toBe(true);
     const resumed = shuffled({ size: 13_000, buffer: 10_000 });

@@ -1,7 +1,8 @@
 /** One seeded schedule of writers, readers and faults, and the judge of what they see. */
 import assert from 'node:assert/strict';
 import { isDeepStrictEqual } from 'node:util';
-import { CheckpointStore } from '../../lib/checkpoint/index.js';
+import { CheckpointStore, StorageReader } from '../../lib/checkpoint/index.js';
+import { IncrementalState } from '../../lib/state/index.js';
 import { World } from '../simulation/world.js';
 import { clone, random } from '../state/arbitraries.js';
 import { times } from '../state/exact.js';
@@ -25,12 +26,19 @@ const newState = (rank) => ({
   rank,
   marks: Array(20).fill(0),
   tensor: { $dogear: 'tensor', dtype: 'int32', shape: [2], data: new Int32Array(2) },
-  ballast: 'x'.repeat(1000),
+  ballast: 'x'.repeat(5000),
 });
 
 export class Schedule {
   readonly world: World;
-  readonly counts = { confirmed: 0, fenced: 0, loaded: 0, tagsLoaded: 0, damaged: 0 };
+  readonly counts = {
+    confirmed: 0,
+    fenced: 0,
+    loaded: 0,
+    tagsLoaded: 0,
+    foldsLoaded: 0,
+    damaged: 0,
+  };
   /** Every state that was passed to `save`, by id and rank. */
   readonly #saved = new Map<string, unknown>();
   /** The saves that were confirmed to any rank. */
@@ -56,7 +64,7 @@ export class Schedule {
   async run(): Promise<void> {
     const { world } = this;
     const hasRanks = world.below(3) === 0;
-    const span = hasRanks ? 700 : 250;
+    const span = (hasRanks ? 700 : 250) * (1 + world.below(3));
     for (let attempt = 0, attempts = 2 + world.below(3); attempt < attempts; attempt++) {
       const worldSize = hasRanks && world.below(4) > 0 ? 3 : 1;
       const options = { worldSize, keep: 1 + world.below(3), rankTimeoutMs: 300 };
@@ -76,8 +84,19 @@ export class Schedule {
     await world.run();
   }
 
+  #open(storage, options) {
+    const reader = new StorageReader(storage);
+    reader.readMetadata = async (folder) => {
+      const metadata = await StorageReader.prototype.readMetadata.call(reader, folder);
+      const sequence = Number(folder.split('/')[2]);
+      if (metadata.parts[0].needs?.at(-1) < sequence - 1) this.counts.foldsLoaded++;
+      return metadata;
+    };
+    return CheckpointStore.open(storage, { ...options, reader });
+  }
+
   async #write(storage, options) {
-    const store = await CheckpointStore.open(storage, options);
+    const store = await this.#open(storage, options);
     const generation = store.generation.number;
     const below = random(2 * (1000 * this.seed + generation)); // The same on all its ranks.
     let loaded = await this.#load(store);
@@ -88,15 +107,19 @@ export class Schedule {
     if (earlier !== undefined) loaded = await this.#load(store, earlier);
 
     const state = newState(options.rank);
+    // Only a long run of saves folds its deltas. Half of the writers save through a tracker.
+    const most = below(3) === 0 ? 19 : 7;
+    const tracker = below(2) === 0 && new IncrementalState(state);
     const saves = [];
-    for (let count = 1, last = 1 + below(7), step = loaded?.step ?? 0; count <= last; count++) {
+    for (let count = 1, last = most - below(7), step = loaded?.step ?? 0; count <= last; count++) {
       const id = idOf(generation, count);
       advance(state, id, (step += below(5) > 0 ? 1 : 0));
       this.#saved.set(`${id} ${options.rank}`, clone(state));
+      if (tracker) tracker.generateDelta(state);
       const tag = below(4) === 0 ? 'best' : undefined;
       if (tag) this.#mayBeTagged.add(id);
       const save = async () => {
-        await store.save(step, state, { tag });
+        await store.save(step, tracker || state, { tag });
         if (tag) this.#tagged.add(id);
         this.#confirmed.add(id);
         this.counts.confirmed++;
@@ -108,7 +131,7 @@ export class Schedule {
   }
 
   async #read(storage) {
-    const store = await CheckpointStore.open(storage, { readOnly: true });
+    const store = await this.#open(storage, { readOnly: true });
     for (let count = 0; count < 2; count++) await this.#load(store);
     await this.#loadTag(store);
   }
@@ -117,7 +140,7 @@ export class Schedule {
   async #recover(storage) {
     let store, loaded;
     try {
-      store = await CheckpointStore.open(storage, { keep: 1 });
+      store = await this.#open(storage, { keep: 1 });
       loaded = await this.#load(store);
     } catch (error) {
       if (error.code !== 'DAMAGED_CHECKPOINT' || !this.#damage) throw error;

@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { CheckpointStore } from '../../lib/checkpoint/index.js';
-import { IncrementalState, IncrementalWorkerState } from '../../lib/state/index.js';
+import { IncrementalState, IncrementalWorkerState, tracked } from '../../lib/state/index.js';
 import { history, play, vandalise } from '../state/arbitraries.js';
 import { expectExact, times } from '../state/exact.js';
 import { memory, recordingStore, rejection } from './stores.js';
@@ -155,5 +155,25 @@ describe('a tracker in a saved state', () => {
     expect(names[1]).toBe('model.body,model.head');
     expect(parts[2].bytes).toBeLessThan(140_000);
     expectExact((await store.load()).state, { model: state });
+  });
+});
+
+describe('a tracked value in a saved state', () => {
+  it('loads as plain data, and costs what changed, in the background too', async () => {
+    const { store, parts } = await recordingStore({ keep: 20 });
+    const state = tracked({ shards: shards(500), seen: new Set() });
+    const plain = { shards: shards(500), seen: new Set() };
+    const [saves, expected] = [[], []];
+    for (let step = 0; step < 9; step++) {
+      for (const each of [state, plain]) {
+        each.shards[`shard-${step}`].offset = step;
+        each.seen.add(step);
+      }
+      expected.push({ step, state: structuredClone(plain) });
+      saves.push(store.save(step, { step, state }));
+      if (step % 3 === 0) await Promise.all(saves);
+    }
+    for (const [step, one] of expected.entries()) expectExact((await store.load(step)).state, one);
+    for (const { bytes } of parts.slice(2)) expect(bytes).toBeLessThan(200);
   });
 });

@@ -13,7 +13,10 @@ export class Collector {
 
   /** Runs once manifest `number` is confirmed. `newest` are it and the one before. */
   async collect(own: SaveId, number: number, newest: Manifest[]): Promise<void> {
-    const named = new Set(newest.flatMap(namedBy).flatMap(chainOf));
+    const named = new Set<string>();
+    for (const checkpoint of new Set(newest.flatMap(namedBy))) {
+      for (const folder of chainOf(checkpoint)) named.add(folder);
+    }
     const isEarlier = ({ numbers: [generation, sequence = 0] }: Listed): boolean =>
       generation < own.generation || (generation === own.generation && sequence < own.sequence);
     // Most saves only lengthen a chain, and are spared the listing of all parts.

@@ -48,10 +48,17 @@ export function linksOf({ links, base, sequence }: Checkpoint): number[] {
   return links ?? Array.from({ length: sequence - base + 1 }, (_, i) => base + i);
 }
 
-/** Those folders. */
-export function chainOf(checkpoint: Checkpoint): string[] {
+/** Each save asks again for the folders of every kept checkpoint. */
+const chains = new WeakMap<Checkpoint, readonly string[]>();
+
+/** The folders that a checkpoint needs, from its base on. */
+export function chainOf(checkpoint: Checkpoint): readonly string[] {
   const { generation } = checkpoint;
-  return linksOf(checkpoint).map((sequence) => partsFolder({ generation, sequence }));
+  const chain =
+    chains.get(checkpoint) ??
+    linksOf(checkpoint).map((sequence) => partsFolder({ generation, sequence }));
+  chains.set(checkpoint, chain);
+  return chain;
 }
 
 export function shareChain(a: Checkpoint, b: Checkpoint): boolean {

@@ -37,7 +37,6 @@ export function findArrays(root: unknown, start: Key[], least = SMALLEST_DETACHE
   const found: FoundArray[] = [];
   const path = [...start];
   const visitChild = (child: unknown, key: Key): void => {
-    if (!isObject(child)) return;
     path.push(key);
     visit(child);
     path.pop();
@@ -45,9 +44,13 @@ export function findArrays(root: unknown, start: Key[], least = SMALLEST_DETACHE
   const visit = (value: unknown): void => {
     const kind = kindOf(value);
     if (kind === 'Object') {
-      for (const key of Object.keys(value as object)) visitChild((value as PlainObject)[key], key);
+      for (const key in value as PlainObject) {
+        const child = (value as PlainObject)[key];
+        if (isObject(child) && Object.hasOwn(value as object, key)) visitChild(child, key);
+      }
     } else if (kind === 'Array' || kind === 'Set') {
-      (kind === 'Set' ? [...(value as Set<unknown>)] : (value as unknown[])).forEach(visitChild);
+      const items = kind === 'Set' ? [...(value as Set<unknown>)] : (value as unknown[]);
+      for (let i = 0; i < items.length; i++) if (isObject(items[i])) visitChild(items[i], i);
     } else if (kind === 'Map') {
       let index = 0;
       for (const [key, item] of value as Map<unknown, unknown>) {

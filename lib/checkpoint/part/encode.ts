@@ -60,7 +60,7 @@ export function encodeDelta(steps: readonly Step[], isPlain: boolean, place: Pla
 /** `steps` are results of `encodeSteps`, joined. */
 export function encodeFold(steps: Uint8Array, place: Place): Part {
   return assemble(
-    listOfSteps([], (writer) => writeRaw(writer, steps)),
+    listOfSteps([], (writer) => writer.raw(steps)),
     place,
   );
 }
@@ -91,15 +91,11 @@ function writeStep(writer: Writer, step: Step): void {
     writer.value(step.lent.state, 0);
   } else if (step.op === 'replay') {
     writer.value([], 0);
-    writeRaw(writer, step.changes);
+    writer.raw(step.changes);
   } else if (step.op === 'differ') {
     writer.value(step.difference.overwrites, 0);
     writeChanges(writer, step.difference.changes);
   }
-}
-
-function writeRaw(writer: Writer, cbor: Uint8Array): void {
-  for (let i = 0; i < cbor.length; i++) writer.byte(cbor[i]);
 }
 
 function arraysOfStep(step: Step): FoundArray[] {

@@ -25,3 +25,19 @@ export function goldenState(step, rank) {
   const large = new Int32Array(16_384).fill(step < 40 ? 1 : 2).fill(step, 100, 102);
   return { large, ...state };
 }
+
+/** The steps that the store with folds keeps. The first is the spare of the chain before. */
+export const FOLDED_STEPS = [1, 9, 10, 11, 12];
+
+/**
+ * `worker` was saved as a tracker, which left at step 6 and came back at 7, and `guest` as one that
+ * came at step 11. Step 10 is a fold. `sliced` is in slices, far smaller than a store would make them.
+ */
+export function foldedState(step) {
+  return {
+    step,
+    worker: step === 6 ? null : { queue: [step, step + 1], raw: Buffer.from([step]) },
+    ...(step > 10 && { guest: { seen: new Set([0, step]) } }),
+    sliced: new Int32Array(2500).map((_, index) => index),
+  };
+}
