@@ -9,30 +9,36 @@ export function summaryOf(value: unknown): unknown {
 }
 
 /** A short hash of plain data, to which the order of an object's keys means nothing. */
-export function digestOf(value: unknown): string {
+export function digestOf(data: unknown): string {
   const hash = createHash('sha256');
-  addTo(hash, value);
-  return hash.digest('hex').slice(0, 16);
-}
-
-function addTo(hash: Hash, value: unknown): void {
-  if (!isObject(value)) {
-    hash.update(`${typeof value} ${typeof value === 'string' ? JSON.stringify(value) : value};`);
-    return;
+  // Text is hashed in pieces, since a call for each of a million paths would take seconds.
+  let text = '';
+  function flush(): Hash {
+    hash.update(text);
+    text = '';
+    return hash;
   }
-  const kind = builtInKindOf(value);
-  hash.update(`${kind}(`);
-  if (ArrayBuffer.isView(value) || kind === 'ArrayBuffer') {
-    const { buffer = value, byteOffset, byteLength } = value as ArrayBufferView;
-    hash
-      .update(`${byteLength};`)
-      .update(new Uint8Array(buffer as ArrayBuffer, byteOffset, byteLength));
-  } else if (kind === 'Date') {
-    addTo(hash, (value as Date).getTime());
-  } else if (kind === 'Object') {
-    for (const key of Object.keys(value).sort()) addTo(hash, [key, (value as PlainObject)[key]]);
-  } else {
-    for (const item of value as Iterable<unknown>) addTo(hash, item);
+  function add(value: unknown): void {
+    if (text.length > 2 ** 16) flush();
+    if (!isObject(value)) {
+      text += `${typeof value} ${typeof value === 'string' ? JSON.stringify(value) : value};`;
+      return;
+    }
+    const kind = builtInKindOf(value);
+    text += `${kind}(`;
+    if (ArrayBuffer.isView(value) || kind === 'ArrayBuffer') {
+      const { buffer = value, byteOffset, byteLength } = value as ArrayBufferView;
+      text += `${byteLength};`;
+      flush().update(new Uint8Array(buffer as ArrayBuffer, byteOffset, byteLength));
+    } else if (kind === 'Date') {
+      add((value as Date).getTime());
+    } else if (kind === 'Object') {
+      for (const key of Object.keys(value).sort()) add([key, (value as PlainObject)[key]]);
+    } else {
+      for (const item of value as Iterable<unknown>) add(item);
+    }
+    text += ')';
   }
-  hash.update(')');
+  add(data);
+  return flush().digest('hex').slice(0, 16);
 }

@@ -15,13 +15,13 @@ export interface Parts<Row> {
   open(index: number, state: unknown): Awaitable<Cursor<Row>>;
 }
 
-interface State {
+export interface InterleaveState<Part = unknown> {
   /** How many parts have been begun. */
   begun: number;
   /** Counts the draws under `shuffle`, and else is the slot whose turn it is. */
   turn: number;
   /** The state of each part in hand, by its index, or `null` if it has not been read yet. */
-  open: Record<number, unknown>;
+  open: Record<number, Part | null>;
 }
 
 interface Slot<Row> {
@@ -41,7 +41,7 @@ export function interleave<Row>(
   pass: Pass,
   state: unknown,
 ): Cursor<Row> {
-  const start = (state ?? { begun: 0, turn: 0, open: {} }) as State;
+  const start = (state ?? { begun: 0, turn: 0, open: {} }) as InterleaveState;
   const key = fold(fold(pass.key, 2), pass.partition);
   const slots: Slot<Row>[] = Object.entries(start.open).map(([index, saved]) => ({
     index: Number(index),
@@ -70,8 +70,8 @@ export function interleave<Row>(
   }
   return {
     next: stepping<Row>(choose),
-    state(): State {
-      const open: State['open'] = {};
+    state(): InterleaveState {
+      const open: InterleaveState['open'] = {};
       for (const { index, cursor, saved } of slots) open[index] = cursor ? cursor.state() : saved;
       return { begun, turn, open };
     },

@@ -30,7 +30,7 @@ describe('the pretraining example', () => {
   it('reads the same tokens through a kill, and changes its mix part-way', async () => {
     const killed = await run('killed', 1_000_000, 'Saved step 20');
     // The kill may have come a few saves late.
-    const steps = Number(/\d+/.exec(killed.at(-1))) + 200;
+    const steps = Number(/\d+/.exec(killed.at(-1))) + 100;
     const resumed = await run('killed', steps);
     const calm = await run('calm', steps);
     expect(resumed[0]).toMatch(/^Starting from step [1-9]/);

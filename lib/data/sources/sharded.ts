@@ -5,7 +5,7 @@ import { builtInKindOf, isObject } from '../../state/kind.js';
 import { digestOf } from '../digest.js';
 import { A_NAME } from '../fingerprint.js';
 import { shareOf } from '../indexed.js';
-import { interleave, INTERLEAVE } from '../interleave.js';
+import { interleave, INTERLEAVE, type InterleaveState } from '../interleave.js';
 import { permutation } from '../permutation.js';
 import { Pipeline } from '../pipeline.js';
 import { END, type Awaitable, type Cursor, type Pass } from '../plan.js';
@@ -117,12 +117,26 @@ export function openShards<Row, Shard, Position>(
   const seat = isShared
     ? { own: Math.floor(partition / length), of: shareOf(partitions, first, length) }
     : { own: 0, of: 1 };
-  const parts = {
-    count: isShared ? 1 : shareOf(length, partition, partitions),
-    open: (nth: number, saved: unknown): Cursor<Row> =>
-      openShard(source, order(first + nth * partitions), seat, saved as ShardState<Position>),
+  const count = isShared ? 1 : shareOf(length, partition, partitions);
+  const ended = { shards: 0, rows: 0 };
+  const onEnd = (rows: number): void => {
+    ended.shards++;
+    ended.rows += rows;
   };
-  return interleave(parts, source.width, pass, state);
+  const open = (nth: number, saved: unknown): Cursor<Row> =>
+    openShard(source, order(first + nth * partitions), seat, saved as ShardState<Position>, onEnd);
+  const cursor = interleave({ count, open }, source.width, pass, state);
+  // A shard in hand is taken to be as long as those that have ended.
+  pass.watch?.(() => {
+    if (ended.rows === 0) return undefined;
+    const { begun, open } = cursor.state() as InterleaveState<ShardState<Position>>;
+    let done = begun;
+    for (const shard of Object.values(open)) {
+      done -= 1 - Math.min(1, ((shard?.rows ?? 0) * ended.shards) / ended.rows);
+    }
+    return done / count;
+  });
+  return cursor;
 }
 
 interface ShardState<Position> {
@@ -137,6 +151,7 @@ function openShard<Row, Shard, Position>(
   index: number,
   seat: { own: number; of: number },
   state: ShardState<Position> | undefined,
+  onEnd: (rows: number) => void,
 ): Cursor<Row> {
   let { rows, position } = state ?? { rows: 0, position: null };
   const label = `In sharded(${quote(name)}), next`;
@@ -146,7 +161,10 @@ function openShard<Row, Shard, Position>(
   );
 
   function take({ done, value }: IteratorResult<readonly [Row, Position]>): Step<Row> {
-    if (done) return END;
+    if (done) {
+      onEnd(rows);
+      return END;
+    }
     if (!Array.isArray(value) || value.length !== 2 || value[1] === undefined) {
       const place = `row ${rows} of shard ${index}`;
       refuse(name, `read() must yield [row, next]; found ${describeYield(value)} as ${place}.`);

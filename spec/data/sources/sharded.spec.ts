@@ -99,6 +99,15 @@ describe('sharded', () => {
     expect(sorted(closed)).toEqual(opened.map(([from]) => from));
   });
 
+  it('tells how far it is, once a shard has shown how long one is', async () => {
+    let gauge;
+    const cursor = await open(counted([10, 10, 10, 10]), { watch: (given) => (gauge = given) });
+    await pull(cursor, 5);
+    expect(gauge()).toBeUndefined();
+    await pull(cursor, 20);
+    expect(gauge()).toBeCloseTo(25 / 40);
+  });
+
   it('copies a position at its yield, and keeps null apart from the start', async () => {
     const source = sharded({
       name: 'reused',
