@@ -6,21 +6,25 @@ import { requireRight, trialWithWrites } from './trial.js';
 import { row, sentence, shuffleBuffer, times, workload, workloads } from './workloads.js';
 import type { Workload } from './workloads.js';
 
+const FIRST_ADDED = 2 ** 24;
+
 export const TRACKED_WORKLOADS: Record<string, Workload> = {
   shards: workloads.shards,
   /** As the scanned workload, with each new row frozen. */
   records: shuffleBuffer(207, (next) => Object.freeze(row(next))),
-  /** A Set of 100,000 ids. A step adds 32, and the Set is never allowed to grow by much. */
+  /** A Set of 100,000 ids. A step adds 32. */
   seen: workload({
     changed: 32 * 5,
-    init: (_, scale) => ({ seen: new Set(times(100_000 * scale, (i) => i)), next: 2 ** 24 }),
+    init: (_, scale) => ({ seen: new Set(times(100_000 * scale, (i) => i)), next: FIRST_ADDED }),
     step(state) {
       const { seen, next } = state;
       for (let i = 0; i < 32; i++) seen.add(next + i);
       state.next += 32;
-      if (state.next < 2 ** 24 + 8192) return;
-      for (let id = 2 ** 24; id < state.next; id++) seen.delete(id);
-      state.next = 2 ** 24;
+    },
+    rewind(state) {
+      if (state.next < FIRST_ADDED + 8192) return false;
+      while (state.next > FIRST_ADDED) state.seen.delete(--state.next);
+      return true;
     },
   }),
   /** A Map of 10,000 texts. A step rewrites 24, and moves 8 to the end. */

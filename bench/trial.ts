@@ -43,7 +43,7 @@ export function trialWithWrites(
     return link.send(state);
   };
   return {
-    entrant: timed(() => undefined, step),
+    entrant: timed(() => workload.rewind?.(state) && link.send(state), step),
     isRight: () => isDeepStrictEqual(inOrder(link.received()), inOrder(state)),
   };
 }

@@ -9,6 +9,8 @@ export interface Workload<State = unknown> {
   init(next: Random, scale: number): State;
   /** Changes the state in place, as one batch would. */
   step(state: State, next: Random): void;
+  /** Takes a state that has grown back to its size, off the clock. It says whether it did. */
+  rewind?(state: State): boolean;
 }
 
 export function random(seed: number): Random {

@@ -10,18 +10,10 @@ export class Hash {
   /** Takes the whole words among the first `length` bytes, and returns how many bytes that was. */
   update(view: DataView, length: number): number {
     const end = length - (length % 4);
+    let at = 0;
+    for (; at + BLOCK <= end; at += BLOCK) this.#takeBlock(view, at);
     let low = this.#low;
     let high = this.#high;
-    let at = 0;
-    // Four words a turn are over half as fast again.
-    for (; at + 16 <= end; at += 16) {
-      const a = scramble(view.getInt32(at, true));
-      const b = scramble(view.getInt32(at + 4, true));
-      const c = scramble(view.getInt32(at + 8, true));
-      const d = scramble(view.getInt32(at + 12, true));
-      low = mix(mix(mix(mix(low, a), b), c), d);
-      high = mix(mix(mix(mix(high, a), b), c), d);
-    }
     for (; at < end; at += 4) {
       const word = scramble(view.getInt32(at, true));
       low = mix(low, word);
@@ -43,10 +35,28 @@ export class Hash {
     const high = avalanche(this.#high ^ this.#length) >>> 11;
     return high * 2 ** 32 + (avalanche(this.#low ^ this.#length) >>> 0);
   }
+
+  /** A fast path: four words a turn take a quarter less time. */
+  #takeBlock(view: DataView, start: number): void {
+    let low = this.#low;
+    let high = this.#high;
+    for (let at = start; at < start + BLOCK; at += 16) {
+      const a = scramble(view.getInt32(at, true));
+      const b = scramble(view.getInt32(at + 4, true));
+      const c = scramble(view.getInt32(at + 8, true));
+      const d = scramble(view.getInt32(at + 12, true));
+      low = mix(mix(mix(mix(low, a), b), c), d);
+      high = mix(mix(mix(mix(high, a), b), c), d);
+    }
+    this.#low = low;
+    this.#high = high;
+  }
 }
 
+const BLOCK = 4096;
 const lastWord = new DataView(new ArrayBuffer(4));
 
+// As constants these are inlined with no check that they are still the same.
 const scramble = (word: number): number => {
   word = Math.imul(word, 0xcc9e2d51 | 0);
   return Math.imul((word << 15) | (word >>> 17), 0x1b873593);

@@ -79,6 +79,7 @@ class Walk {
 
   /** Follows what a log says. What that leaves open is scanned, on the plain data. */
   #visitWritten(node: Node, value: unknown, changes: Changes | undefined): void {
+    if (!changes && findSuspects(node, value) === 0) return;
     const isBranch = changes && kindOf(value) === 'Object' && (changes as KeyChanges).size > 0;
     if (!changes || isBranch !== node instanceof Branch) this.#visitAny(node, value, undefined);
     else if (!isBranch) this.#add(diffWritten(node, value, changes, this.#trail));

@@ -6,6 +6,7 @@ import { KeyOrder } from '../key-order.js';
 import { kindOf } from '../kind.js';
 import type { Trail } from '../path.js';
 import type { Changes, KeyChanges, ListChanges } from '../tracked/contract.js';
+import { equal } from './equal.js';
 import { diffLeaf, isSmall, MOVE, patchEntries, patchMatched } from './leaf.js';
 import { Matching } from './matching.js';
 import { addRun, toPatch, type Run } from './run.js';
@@ -19,7 +20,7 @@ export function diffWritten(
   changes: Changes | undefined,
   trail: Trail,
 ): Edit | undefined {
-  if (!changes) return diffLeaf(held, value, trail);
+  if (!changes) return equal(held, value) ? undefined : diffLeaf(held, value, trail);
   const kind = kindOf(value);
   const isKnown = kind === kindOf(held) && (kind !== 'Set' || (changes as KeyChanges).appended);
   if (!isKnown || isSmall(held)) return diffLeaf(held, value, trail);

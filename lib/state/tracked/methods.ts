@@ -47,6 +47,14 @@ const ARRAY: Record<string, Method> = {
   },
 };
 
+for (const name of ['sort', 'reverse'] as const) {
+  ARRAY[name] = (list, args) => {
+    Reflect.apply(Array.prototype[name], list.proxy, args);
+    list.forget(); // The log has each item as replaced, where a scan finds that it moved.
+    return list.proxy;
+  };
+}
+
 const ITERATOR = Object.getPrototypeOf(Object.getPrototypeOf([].values()));
 
 /** Like the collection's own, it sees entries come and go, and can go on after a `break`. */

@@ -63,7 +63,7 @@ export const TRAPS: ProxyHandler<object> = {
     const watcher = watcherFor(raw);
     const descriptor = Reflect.getOwnPropertyDescriptor(raw, property);
     const key = entryKey(watcher, property);
-    if (descriptor && key !== undefined) descriptor.value = watcher.read(key, descriptor.value);
+    if (descriptor?.value && key !== undefined) descriptor.value = watcher.read(key, descriptor.value);
     return descriptor;
   },
 

@@ -97,9 +97,9 @@ export class Watcher {
 
   /** Sets an entry of an object or Map, a member of a Set, or an item within an array's length. */
   put(key: unknown, value: unknown): void {
-    const old = this.entries.get(key);
-    const isNew = (old === undefined || this.kind === 'Object') && !this.entries.has(key);
-    if (!isNew && (this.kind === 'Set' || Object.is(old, value))) return;
+    const isNew = !this.entries.has(key);
+    const old = isNew ? undefined : this.entries.get(key);
+    if (!isNew && Object.is(old, value)) return;
     this.entries.set(key, value);
     if (isNew && this.kind !== 'Array') this.added(key, value);
     else this.replaced(key, old, value);

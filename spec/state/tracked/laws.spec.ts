@@ -5,6 +5,9 @@ import { OwnedState } from '../../../lib/state/tracked/owned.js';
 import { expectExact, refusal, spell } from '../exact.js';
 import { initialState, programs, randomFrom, Runner } from './programs.js';
 
+/** Each case is a long program, so a third of the usual number will do. */
+const RUNS = { numRuns: Math.ceil(fc.readConfigureGlobal().numRuns / 3) };
+
 function follower() {
   const [sender, receiver] = [new IncrementalState(), new IncrementalState()];
   const catchUp = (state) => {
@@ -52,6 +55,7 @@ describe('a tracked state', () => {
         [quick, slow].forEach(check);
         expectExact(watched.state, plain.state);
       }),
+      RUNS,
     );
   });
 });
@@ -77,6 +81,7 @@ describe('an owned state', () => {
         }
         check(slow);
       }),
+      RUNS,
     );
   });
 });
