@@ -28,8 +28,9 @@ export class Watch implements Watched {
     const time = tick();
     if (since === undefined) return { time, changes: survey(this.watcher, 0) };
     const changes = changesOf(this.watcher, since);
-    if (changes && 'runs' in changes) changes.replaced = this.replaced;
-    return { time, changes };
+    if (!this.replaced) return { time, changes };
+    // Past the end of the log it has had as many new items as it holds, so few would be found again.
+    return { time, changes: { runs: [], written: [], ...changes, replaced: true } };
   }
 }
 

@@ -1,7 +1,7 @@
 /** The proxies through which a caller sees tracked containers. */
 import type { PlainObject } from '../kind.js';
 import { Watch } from './changes.js';
-import { WATCHED } from './contract.js';
+import { WATCHED, type Watched } from './contract.js';
 import { REPLACEMENTS, toStored } from './methods.js';
 import { watchers, type Watcher } from './watcher.js';
 
@@ -23,15 +23,13 @@ function refuseIfExclusive(watcher: Watcher): void {
 
 export const TRAPS: ProxyHandler<object> = {
   get(raw, property, receiver) {
-    const watcher = watcherFor(raw);
-    if (property === WATCHED) {
-      return receiver === watcher.proxy ? (watcher.watch ??= new Watch(watcher)) : undefined;
-    }
+    if (property === WATCHED) return watchOf(watcherFor(raw), receiver);
     const value = (raw as PlainObject)[property as string];
     if (typeof value === 'function') {
       return Object.hasOwn(raw, property) ? value : (REPLACEMENTS.get(value) ?? value);
     }
     if (typeof value !== 'object' || value === null) return value;
+    const watcher = watcherFor(raw);
     const key = entryKey(watcher, property);
     return key === undefined ? value : watcher.read(key, value);
   },
@@ -42,6 +40,12 @@ export const TRAPS: ProxyHandler<object> = {
     const isPlain = key !== undefined && key !== '__proto__' && !watcher.restricted;
     if (!isPlain || receiver !== watcher.proxy || (key as number) > lengthOf(watcher)) {
       return Reflect.set(raw, property, value, receiver); // It ends in `defineProperty`.
+    }
+    if (typeof value === 'number' && typeof (raw as PlainObject)[key] === 'number') {
+      // A fast path for a counter. No key comes, and no container comes or goes.
+      (raw as PlainObject)[key] = value;
+      watcher.record(key);
+      return true;
     }
     const stored = toStored(value, watcher.owner);
     if (key === lengthOf(watcher)) watcher.splice(key, 0, [stored]);
@@ -63,7 +67,9 @@ export const TRAPS: ProxyHandler<object> = {
     const watcher = watcherFor(raw);
     const descriptor = Reflect.getOwnPropertyDescriptor(raw, property);
     const key = entryKey(watcher, property);
-    if (descriptor?.value && key !== undefined) descriptor.value = watcher.read(key, descriptor.value);
+    if (descriptor?.value && key !== undefined) {
+      descriptor.value = watcher.read(key, descriptor.value);
+    }
     return descriptor;
   },
 
@@ -94,6 +100,11 @@ export const TRAPS: ProxyHandler<object> = {
     throw watcherFor(raw).error('UNTRACKED_WRITE', `${problem} ${advice}`);
   },
 };
+
+/** An object that only inherits from the proxy, or wraps it, is not tracked itself. */
+function watchOf(watcher: Watcher, receiver: unknown): Watched | undefined {
+  return receiver === watcher.proxy ? (watcher.watch ??= new Watch(watcher)) : undefined;
+}
 
 function lengthOf(watcher: Watcher): number {
   return watcher.kind === 'Array' ? watcher.size : NaN;

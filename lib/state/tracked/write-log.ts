@@ -35,7 +35,9 @@ export class WriteLog {
   /** `size` is the container's. In a list, removing `Infinity` items cuts it off at `key`. */
   record(key: unknown, removed: number, added: number, size: number): void {
     if (this.#extendLast(key, removed, added)) return;
-    const kept = this.#fewestKept + Math.max(Math.min(size, 2 ** 15), size >>> 3);
+    // A huge Map or Set keeps fewer, or its log would take as much memory as it does.
+    const share = this.#indexed ? size : Math.max(Math.min(size, 2 ** 15), size >>> 3);
+    const kept = this.#fewestKept + share;
     if (this.#entries.push(clock, key, removed, added) >= 2 * kept * FIELDS) this.#trim(kept);
   }
 
