@@ -5,3 +5,4 @@ export { RowLedger, type LedgerOptions } from './ledger/row-ledger.js';
 export type { CallContext, JobOptions, RateLimit } from './options.js';
 export type { JobProgress } from './progress.js';
 export { runJob, type JobResult } from './run.js';
+export type { Sink } from './sinks/sink.js';
