@@ -140,7 +140,3 @@ function parquetSink(path: string, codec: Codec | undefined): Sink {
     finish: () => writer.finish(),
   };
 }
-
-export function writeSample(folder: string, format: Format, bytes: number, _: 'ASCII'): Sample {
-  return sampleIn(folder, { format, bytes, text: _ && 'short rows' });
-}

@@ -23,7 +23,7 @@ export interface Window<Row, At extends Mark> {
 export interface WindowReader<Row, At extends Mark> {
   /**
    * Nothing after the last piece. Within a piece, each mark but the first is the `next` of the last
-   * window. Under `interleave`, several pieces are in hand at once.
+   * window. Under `interleave`, several pieces are read at once, and `close` may come twice.
    */
   read(mark: At): Promise<Window<Row, At> | undefined>;
   close(): Awaitable<void>;
@@ -54,11 +54,17 @@ export function openWindows<Row, At extends Mark>(
   { ruler, interleave: width = 1, skipsBroken }: WindowOptions,
 ): Cursor<Row> {
   if (width === 1) return new WindowCursor(reader, pass, state, skipsBroken);
+  const early = startReading(reader, (state as Interleaved | undefined)?.open, width, ruler.pieces);
   const gauges = new Map<number, Gauge>();
+  const read = (mark: At): Promise<Window<Row, At> | undefined> => {
+    const window = early.get(mark.piece) ?? reader.read(mark);
+    early.delete(mark.piece);
+    return window;
+  };
   const open = (piece: number, saved: unknown): Cursor<Row> =>
     new WindowCursor<Row, At>(
       {
-        read: async (mark) => (mark.piece === piece ? reader.read(mark) : undefined),
+        read: async (mark) => (mark.piece === piece ? read(mark) : undefined),
         close: () => void gauges.delete(piece),
       },
       { ...pass, watch: (gauge) => void gauges.set(piece, gauge) },
@@ -67,7 +73,7 @@ export function openWindows<Row, At extends Mark>(
     );
   const cursor = interleave({ count: ruler.pieces, open }, width, pass, state);
   pass.watch?.(() => {
-    const { begun, open } = cursor.state() as { begun: number; open: object };
+    const { begun, open } = cursor.state() as Interleaved;
     let given = begun > 0 ? ruler.span(begun - 1, 0, Infinity)[1] : 0;
     for (const piece of Object.keys(open).map(Number)) {
       const [start, end] = ruler.span(piece, 0, Infinity);
@@ -75,7 +81,38 @@ export function openWindows<Row, At extends Mark>(
     }
     return given > 0 ? given : undefined;
   });
-  return { ...cursor, close: () => reader.close() };
+  return {
+    ...cursor,
+    async close() {
+      // Closing ends the early reads soon, and what they have opened by then must be closed too.
+      await Promise.allSettled([reader.close(), ...early.values()]);
+      await reader.close();
+    },
+  };
+}
+
+/** The state of `interleave`: the mark of each piece in hand, if it has been read from. */
+interface Interleaved {
+  begun: number;
+  open: Record<number, Mark | null>;
+}
+
+/** Asks for the first window of all pieces in hand at once, so that their waits overlap. */
+function startReading<Row, At extends Mark>(
+  reader: WindowReader<Row, At>,
+  inHand: Interleaved['open'] | undefined,
+  width: number,
+  pieces: number,
+): Map<number, Promise<Window<Row, At> | undefined>> {
+  const marks = Object.entries(inHand ?? Array(Math.min(width, pieces)).fill(null));
+  return new Map(
+    marks.map(([index, mark]) => {
+      const window = reader.read(mark ?? { piece: Number(index) });
+      // Its failure is thrown when its turn comes.
+      window.catch(() => {});
+      return [Number(index), window];
+    }),
+  );
 }
 
 /** Goes through a partition's windows. Its state is a window's mark, and how far it is in there. */

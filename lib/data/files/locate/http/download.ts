@@ -17,16 +17,15 @@ export function probe(resource: Resource): Promise<Edition & { hasRanges: boolea
   return persevere(resource, async () => {
     const response = await get(resource, { range: 'bytes=0-0' });
     const hasRanges = response.statusCode !== 200;
-    // Only an empty file has no first byte.
-    let size = response.statusCode === 416 ? 0 : extentOf(resource, response).size;
-    if (hasRanges || size === undefined) {
-      let length = 0;
-      for await (const chunk of bodyOf(response)) length += chunk.length;
-      size ??= length;
-    } else {
-      response.destroy();
+    try {
+      // Only an empty file has no first byte.
+      const size = response.statusCode === 416 ? 0 : extentOf(resource, response).size;
+      // A body of one byte is read too, which keeps its connection.
+      const length = hasRanges || size === undefined ? await lengthOf(response) : 0;
+      return { size: size ?? length, validator: validatorOf(response), hasRanges };
+    } finally {
+      release(response);
     }
-    return { size, validator: validatorOf(response), hasRanges };
   });
 }
 
@@ -88,7 +87,7 @@ export async function* download(
     } catch (error) {
       if (offset < end || error instanceof DogearError) await retries.after(error);
     } finally {
-      if (!response?.complete) response?.destroy();
+      release(response);
     }
   }
 }
@@ -100,6 +99,16 @@ function extentOf(resource: Resource, response: IncomingMessage): { start: numbe
   const [, start, size] = /^bytes (\d+)-\d+\/(\d+)$/.exec(range) ?? [];
   if (!size) throw wrongRange(resource);
   return { start: Number(start), size: Number(size) };
+}
+
+async function lengthOf(response: IncomingMessage): Promise<number> {
+  let length = 0;
+  for await (const chunk of bodyOf(response)) length += chunk.length;
+  return length;
+}
+
+function release(response: IncomingMessage | undefined): void {
+  if (!response?.readableEnded) response?.destroy();
 }
 
 function validatorOf({ headers }: IncomingMessage): string | undefined {

@@ -45,8 +45,8 @@ export async function get(resource: Resource, request: Request): Promise<http.In
       if (redirects > 0) resource.target = url;
       return response;
     }
-    // Reading a short body keeps its connection for the next request.
-    if (Number(headers['content-length']) < 2 ** 16) response.resume();
+    // A body that has all come is dropped in a way that keeps its connection.
+    if (response.complete) response.resume();
     else response.destroy();
     if (REDIRECTS.includes(status) && headers.location) {
       url = redirectOf(location, headers.location, url);
