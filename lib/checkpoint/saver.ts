@@ -1,3 +1,5 @@
+import { captureIfRemote } from '../state/async/capture.js';
+import { CaptureReader } from '../state/async/reader.js';
 import { copy } from '../state/copy.js';
 import { Trail } from '../state/path.js';
 import type { Save, Settings } from './commit/committer.js';
@@ -11,8 +13,13 @@ import { costOfStep, Sections, type Step } from './part/sections.js';
 import { resolveStandIns, type PlacedRevision } from './stand-ins.js';
 import type { PartWriter } from './storage-writer.js';
 
-/** Brings the baseline up to a captured state's plain data. It is called at the save's turn. */
-export type Capture = () => Captured | Promise<Captured>;
+/** A state as it was at the call of `save`. */
+export interface Capture {
+  /** Brings the baseline up to the state's plain data. It is called at the save's turn. */
+  take(): Captured | Promise<Captured>;
+  /** Lets go of the tensors that are still on a GPU, whether or not they were taken. */
+  release?(): void;
+}
 
 interface Captured {
   baseline: Baseline;
@@ -35,6 +42,7 @@ export class Saver {
   #baseline: Baseline | undefined;
   #sections = new Sections();
   #links: Links | undefined;
+  readonly #reader = new CaptureReader();
 
   constructor(
     readonly writer: PartWriter,
@@ -44,25 +52,40 @@ export class Saver {
   /**
    * Takes what is needed of a state, so that the caller may change it. Of its plain data that is a
    * whole copy while earlier work may still use the baseline, and otherwise only what changed.
+   * Tensors on a GPU stay there until the save's turn, when only what changed is read back.
    */
   capture(state: unknown, isIdle: boolean): Capture {
     const { plain, revisions } = resolveStandIns(state);
-    const baseline = this.#baseline;
-    if (baseline && isIdle) {
-      const difference = baseline.advance(plain);
-      return () => ({ baseline, difference, revisions });
+    const remote = captureIfRemote(plain);
+    if (remote) {
+      const advance = (): Captured => {
+        const difference = this.#baseline?.advanceByDiff(remote.state);
+        this.#baseline ??= new Baseline(copy(remote.state, new Trail()));
+        return { baseline: this.#baseline, difference, revisions };
+      };
+      return {
+        take: () => this.#reader.read(remote, () => this.#baseline?.root, advance),
+        release: () => remote.release(),
+      };
+    }
+    const advance = (next: unknown): Captured => {
+      this.#reader.clear();
+      const difference = this.#baseline?.advance(next);
+      return { baseline: (this.#baseline ??= new Baseline(next)), difference, revisions };
+    };
+    if (this.#baseline && isIdle) {
+      const captured = advance(plain);
+      return { take: () => captured };
     }
     const own = copy(plain, new Trail());
-    return () => {
-      const difference = this.#baseline?.advance(own);
-      return { baseline: (this.#baseline ??= new Baseline(own)), difference, revisions };
-    };
+    return { take: () => advance(own) };
   }
 
   /** Frees the baselines, so that the next part is whole. It must follow any save that fails. */
   forget(): void {
     this.#baseline = this.#links = undefined;
     this.#sections = new Sections();
+    this.#reader.clear();
   }
 
   toSave(step: number, capture: Capture, signal: AbortSignal | undefined): Save<PartMetadata> {
@@ -76,7 +99,7 @@ export class Saver {
       begin: async (folder, nonce, sequence) => {
         signal?.throwIfAborted();
         place = { folder, nonce, rank, sequence };
-        captured = await capture();
+        captured = await capture.take();
         delta = this.#toDelta(captured, place);
         return delta !== undefined;
       },

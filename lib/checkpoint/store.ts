@@ -87,13 +87,16 @@ export class CheckpointStore {
       );
     }
     const { tag, signal } = options;
-    const save = { ...this.#saver.toSave(step, this.#capture(step, state, tag), signal), tag };
+    const capture = this.#capture(step, state, tag);
+    const save = { ...this.#saver.toSave(step, capture, signal), tag };
     await this.#turns.take(async () => {
       try {
         await committer.commit(save);
       } catch (error) {
         this.#saver.forget();
         throw error;
+      } finally {
+        capture.release?.();
       }
     });
   }
@@ -163,15 +166,14 @@ export class CheckpointStore {
       checkArgument('save', 'step', step, A_STEP);
       if (tag !== undefined) checkArgument('save', 'tag', tag, A_TAG);
       const capture = this.#saver.capture(state, this.#turns.isIdle);
-      return () => {
+      const take: Capture['take'] = () => {
         if (step < this.#leastStep) throw earlierStep(step, this.#leastStep);
         this.#leastStep = step;
-        return capture();
+        return capture.take();
       };
+      return { ...capture, take };
     } catch (error) {
-      return () => {
-        throw error;
-      };
+      return { take: () => Promise.reject(error) };
     }
   }
 

@@ -35,17 +35,24 @@ export class Baseline {
     this.#root = copy;
   }
 
+  /** A trie or plain data, only to be read. */
+  get root(): Node {
+    return this.#root;
+  }
+
   /** Makes the baseline equal to `state`. If this throws, the baseline is of no further use. */
   advance(state: unknown): Difference {
     // With no device, this only sees to it that each tensor is downloaded once.
     return withDevice(undefined, () => {
       const root = toTrie(this.#root);
       const { rest, ...overwritten } = overwrite(root, state, this.#largeArrays);
-      const { changes, frozen } = diffState(root, rest, this.#frozen);
-      this.#root = applyChanges(root, changes);
-      this.#frozen = frozen;
-      return { ...overwritten, changes };
+      return { ...overwritten, changes: this.#follow(root, rest) };
     });
+  }
+
+  /** As `advance`, but it writes nothing until the diff has ended, as a `CaptureReader` needs. */
+  advanceByDiff(state: unknown): Difference {
+    return { overwrites: [], rewritten: [], changes: this.#follow(toTrie(this.#root), state) };
   }
 
   /** Follows changes that were made elsewhere. */
@@ -62,5 +69,12 @@ export class Baseline {
       .filter(({ data }) => data.length >= SMALLEST_OVERWRITTEN)
       .map(({ path }) => path.slice(start.length));
     return { state, arrays };
+  }
+
+  #follow(root: Node, state: unknown): Delta['changes'] {
+    const { changes, frozen } = diffState(root, state, this.#frozen);
+    this.#root = applyChanges(root, changes);
+    this.#frozen = frozen;
+    return changes;
   }
 }
