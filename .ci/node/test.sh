@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs `npm test` on later versions of Node, from conda-forge.
+# Runs `npm test` on later versions of Node, from conda-forge, and the tensor backends on the last.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 
@@ -10,3 +10,12 @@ for major in 22 24; do
       "nodejs=$major"
   PATH=$prefix/bin:$PATH bash -c 'node --version && npm test'
 done
+
+# The native backends run on Node 24 as well: tfjs-node-gpu's suites, and WebGPU's from its bundle.
+npm run services
+bundle=$(mktemp -d)
+trap 'rm -rf "$bundle"' EXIT
+export PATH=$PWD/.ci/node/prefix/24/bin:$PATH
+npx vitest run --config spec/vitest.config.ts --project services tfjs-node-gpu model-state
+node spec/services/webgpu/bundle/make.js "$bundle"
+node "$bundle/dogear-webgpu.mjs" test

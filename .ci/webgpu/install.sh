@@ -4,7 +4,11 @@
 set -euo pipefail
 cd "$(dirname "$0")"
 
-if [ -e prefix/lib/libvulkan.so.1 ] && [ -e prefix/lib/libvulkan_lvp.so ]; then exit 0; fi
+if [ -e prefix/loader/libvulkan.so.1 ]; then exit 0; fi
 command -v micromamba >/dev/null || { echo "Installing Mesa needs micromamba." >&2; exit 1; }
 micromamba create --yes --quiet --prefix "$PWD/prefix" --override-channels --channel conda-forge \
   mesa-lavapipe libvulkan-loader
+
+# The loader gets a folder of its own, so that LD_LIBRARY_PATH need not offer all the other libraries.
+mkdir -p prefix/loader
+ln -sf ../lib/libvulkan.so.1 prefix/loader/

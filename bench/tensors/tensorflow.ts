@@ -1,6 +1,6 @@
 import { createRequire } from 'node:module';
-import util from 'node:util';
 import type * as Tfjs from '@tensorflow/tfjs';
+import type { Backend } from './race-state.js';
 
 export interface Binding {
   tensorDataSync(handle: number): ArrayBufferView | Uint8Array[];
@@ -16,11 +16,6 @@ export function loadTensorflow(name = '@tensorflow/tfjs-node-gpu'): {
   binding: Binding;
   downloaded: { bytes: number };
 } {
-  // tfjs-node still calls these, which Node 23 removed.
-  Object.assign(util, {
-    isArray: Array.isArray,
-    isNullOrUndefined: (value: unknown) => (value ?? null) === null,
-  });
   const require = createRequire(import.meta.url);
   const paths = [process.cwd(), `${process.cwd()}/.ci/tensorflow`];
   const tf: typeof Tfjs = require(require.resolve(name, { paths }));
@@ -37,4 +32,22 @@ export function loadTensorflow(name = '@tensorflow/tfjs-node-gpu'): {
   const members = Object.getOwnPropertyNames(native).map((key) => [key, Reflect.get(native, key)]);
   backend.binding = { ...Object.fromEntries(members), tensorDataSync };
   return { tf, binding: backend.binding, downloaded };
+}
+
+export function tensorflowBackend(): Backend {
+  const { tf, binding, downloaded } = loadTensorflow();
+  const isGpu = binding.isUsingGpuDevice();
+  return {
+    tf,
+    adapter: isGpu ? 'CUDA' : 'the CPU',
+    isGpu,
+    traffic: {
+      get bytesRead() {
+        return downloaded.bytes;
+      },
+      waits: 0,
+    },
+    download: async (tensors) => tensors.map((tensor) => Buffer.from(tensor.dataSync().buffer)),
+    finish: async () => undefined,
+  };
 }

@@ -2,6 +2,7 @@ import { existsSync } from 'node:fs';
 import { constants, tmpdir } from 'node:os';
 import { resolve } from 'node:path';
 import type * as Tfjs from '@tensorflow/tfjs';
+import type { Backend } from './race-state.js';
 
 /** What the host has asked of a device so far. */
 export interface Traffic {
@@ -14,20 +15,33 @@ export interface Traffic {
   buffers: Set<GPUBuffer>;
 }
 
+interface Internals {
+  device: GPUDevice;
+  commandEncoder: object | null;
+  tensorMap: { get(dataId: object): { resource: GPUBuffer } };
+  getBufferData(buffer: GPUBuffer): Promise<ArrayBuffer>;
+  endComputePassEncoder(): void;
+  submitQueue(): void;
+}
+
 /** Keeps a library loaded although it turns out to be no addon of Node. Linux has this flag. */
 const RTLD_NODELETE = 0x1000;
 
 /** Has Dawn find the software driver that `.ci/webgpu/install.sh` installed, and no other. */
 export function useSoftwareDriver(): void {
   const prefix = resolve('.ci/webgpu/prefix');
-  if (!existsSync(prefix)) throw new Error('No software driver. Run .ci/webgpu/install.sh.');
+  if (!existsSync(prefix))
+    throw new Error('WebGPU has found no adapter. For a software one, run .ci/webgpu/install.sh.');
   const processor = process.arch === 'arm64' ? 'aarch64' : 'x86_64';
   process.env.VK_ICD_FILENAMES = `${prefix}/share/vulkan/icd.d/lvp_icd.${processor}.json`;
   process.env.XDG_RUNTIME_DIR ??= tmpdir();
-  // It is too late for LD_LIBRARY_PATH, but Dawn's search for the loader finds one that is loaded.
+  process.env.LD_LIBRARY_PATH = [process.env.LD_LIBRARY_PATH, `${prefix}/loader`]
+    .filter(Boolean)
+    .join(':');
+  // That serves only child processes. In this one, Dawn finds a loader that is in memory already.
   try {
     const flags = constants.dlopen.RTLD_LAZY | RTLD_NODELETE;
-    process.dlopen({ exports: {} }, `${prefix}/lib/libvulkan.so.1`, flags);
+    process.dlopen({ exports: {} }, `${prefix}/loader/libvulkan.so.1`, flags);
   } catch (error) {
     if (!/did not self-register/.test(String(error))) throw error;
   }
@@ -47,12 +61,30 @@ export async function loadWebGpu(): Promise<{ tf: typeof Tfjs; adapter: string; 
   await import('@tensorflow/tfjs-backend-webgpu');
   tf.env().set('WEBGPU_CPU_FORWARD', false);
   if (!(await tf.setBackend('webgpu'))) throw new Error('WebGPU has found no adapter.');
-  const { description, device, isFallbackAdapter } = deviceOf(tf).adapterInfo;
+  const { description, device, isFallbackAdapter } = (tf.backend() as unknown as Internals).device
+    .adapterInfo;
   return { tf, adapter: description || device, isGpu: !isFallbackAdapter };
 }
 
-export function deviceOf(tf: typeof Tfjs): GPUDevice {
-  return (tf.backend() as unknown as { device: GPUDevice }).device;
+export async function webGpuBackend(): Promise<Backend> {
+  const loaded = await loadWebGpu();
+  const backend = loaded.tf.backend() as unknown as Internals;
+  return {
+    ...loaded,
+    traffic: watchTraffic(),
+    // This is what `data()` does, which would then answer from its copy.
+    download: (tensors) =>
+      Promise.all(
+        tensors.map(async ({ dataId }) =>
+          Buffer.from(await backend.getBufferData(backend.tensorMap.get(dataId).resource)),
+        ),
+      ),
+    finish() {
+      backend.endComputePassEncoder();
+      if (backend.commandEncoder) backend.submitQueue();
+      return backend.device.queue.onSubmittedWorkDone();
+    },
+  };
 }
 
 /** Counts the traffic of all devices from now on, at WebGPU's own interface. */

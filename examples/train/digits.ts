@@ -13,7 +13,7 @@ export interface Digit {
 }
 
 interface Args {
-  split: 'train' | 'test';
+  split: 'train' | 'validation' | 'test';
   /** Uses only so many images of each digit. The default is all. */
   perDigit?: number;
 }
@@ -28,9 +28,13 @@ const all = Array.from({ length: 10 }, (_, label) =>
   Array.from({ length: mnist[label].length }, (_, index) => ({ label, index })),
 ).flat();
 
-/** Every tenth image is kept for the test. */
+/** Of every twenty images, one is kept for validation and one for the test. */
+function splitOf(index: number): Args['split'] {
+  return index % 20 === 0 ? 'test' : index % 20 === 10 ? 'validation' : 'train';
+}
+
 function imagesFor({ split, perDigit = Infinity }: Args): typeof all {
-  return all.filter(({ index }) => index < perDigit && (index % 10 === 0) === (split === 'test'));
+  return all.filter(({ index }) => index < perDigit && splitOf(index) === split);
 }
 
 export const digits = defineDataset<Digit, Args>(import.meta.url, ({ args }): Indexed<Digit> => {

@@ -2,9 +2,6 @@ import { createHash } from 'node:crypto';
 import * as tf from '@tensorflow/tfjs';
 import { type Digit, SIDE } from './digits.js';
 
-// For speed, import @tensorflow/tfjs-node-gpu above instead.
-tf.enableProdMode();
-
 export const OPTIMIZERS = {
   sgd: () => tf.train.sgd(0.1),
   rmsprop: () => tf.train.rmsprop(0.002),
@@ -41,8 +38,8 @@ export function toTensors(rows: Digit[]): { xs: tf.Tensor; ys: tf.Tensor } {
 }
 
 /** A hash of the bits of all weights. */
-export function fingerprint(model: tf.LayersModel): string {
+export async function fingerprint(model: tf.LayersModel): Promise<string> {
   const hash = createHash('sha256');
-  for (const weight of model.getWeights()) hash.update(weight.dataSync());
+  for (const weight of model.getWeights()) hash.update(await weight.data());
   return hash.digest('hex');
 }

@@ -2,7 +2,7 @@ import { setTimeout } from 'node:timers/promises';
 import { setFlagsFromString } from 'node:v8';
 import { runInNewContext } from 'node:vm';
 import { afterEach, beforeEach, describe, expect, it, vi } from 'vitest';
-import { loadTensorflow } from '../../bench/tensorflow.js';
+import { loadTensorflow } from '../../bench/tensors/tensorflow.js';
 import { IncrementalState } from '../../lib/state/index.js';
 import { useTensorflow } from '../../lib/tfjs/index.js';
 import { refusal, times } from '../state/exact.js';

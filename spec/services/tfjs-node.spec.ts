@@ -1,4 +1,4 @@
-import { loadTensorflow } from '../../bench/tensorflow.js';
+import { loadTensorflow } from '../../bench/tensors/tensorflow.js';
 import { tensorSuite } from '../tfjs/tensor-suite.js';
 
 tensorSuite(loadTensorflow('@tensorflow/tfjs-node').tf);

@@ -1,9 +1,11 @@
 import { afterEach, beforeEach, describe, expect, it } from 'vitest';
 import { decodeDelta, encodeDelta, IncrementalState } from '../../lib/state/index.js';
 import { loadModelState, modelState, useTensorflow } from '../../lib/tfjs/index.js';
+import { tensorKit } from './tensor-kit.js';
 
 /** Small models, their training and their bits, on whichever backend is current. */
 export function modelKit(tf) {
+  const { valuesOf } = tensorKit(tf);
   const models = [];
   function keep(model, optimizer) {
     if (optimizer) model.compile({ optimizer, loss: 'meanSquaredError' });
@@ -27,8 +29,10 @@ export function modelKit(tf) {
     }
   }
   const bits = (model) =>
-    model.layers.flatMap((layer) =>
-      layer.getWeights().map((w) => [...new Int32Array(w.dataSync().buffer)]),
+    Promise.all(
+      model.layers
+        .flatMap((layer) => layer.getWeights())
+        .map(async (weight) => [...new Int32Array((await valuesOf(weight)).buffer)]),
     );
 
   let before;
@@ -65,7 +69,9 @@ export function modelSuite(tf) {
       await train(model, 0, 12);
       const middle = modelState(model);
       await train(model, 12, 20);
-      expect(model.getWeights().flatMap((w) => [...w.dataSync()])).not.toContain(NaN);
+      expect([
+        ...new Float32Array(Int32Array.from((await bits(model)).flat()).buffer),
+      ]).not.toContain(NaN);
       for (const [step, state] of [
         [12, middle],
         [0, first],
@@ -73,7 +79,7 @@ export function modelSuite(tf) {
       ]) {
         await loadModelState(other, structuredClone(await state));
         await train(other, step, 20);
-        expect(bits(other)).toEqual(bits(model));
+        expect(await bits(other)).toEqual(await bits(model));
         expect(await modelState(other)).toEqual(await modelState(model));
       }
     });
@@ -86,7 +92,7 @@ export function modelSuite(tf) {
       lower(model.optimizer);
       await loadModelState(other, await modelState(model));
       for (const each of [model, other]) await train(each, 0, 2);
-      expect(bits(other)).toEqual(bits(model));
+      expect(await bits(other)).toEqual(await bits(model));
     });
 
     it.each([
@@ -98,12 +104,12 @@ export function modelSuite(tf) {
       model.optimizer.learningRate = 0.007;
       await loadModelState(other, await modelState(model));
       for (const each of [model, other]) await train(each, 0, 2);
-      expect(bits(other)).toEqual(bits(model));
+      expect(await bits(other)).toEqual(await bits(model));
       for (const each of [model, other]) {
         each.optimizer.setLearningRate(each.optimizer.learningRate / 2);
         await train(each, 2, 4);
       }
-      expect(bits(other)).toEqual(bits(model));
+      expect(await bits(other)).toEqual(await bits(model));
     });
 
     it('goes on with the momentum in use, which setMomentum does not change', async () => {
@@ -111,22 +117,22 @@ export function modelSuite(tf) {
       model.optimizer.setMomentum(0.5);
       await loadModelState(other, await modelState(model));
       for (const each of [model, other]) await train(each, 0, 3);
-      expect(bits(other)).toEqual(bits(model));
+      expect(await bits(other)).toEqual(await bits(model));
     });
 
     it('shares no memory with a model', async () => {
       const [model, other] = [build(), build()];
-      const [expected, state] = [bits(model), await modelState(model)];
+      const [expected, state] = [await bits(model), await modelState(model)];
       await loadModelState(other, state);
       for (const { data } of Object.values(state.weights)) data.fill(7);
-      expect([bits(model), bits(other)]).toEqual([expected, expected]);
+      expect([await bits(model), await bits(other)]).toEqual([expected, expected]);
     });
 
     it('does not apply a constraint a second time', async () => {
       const layers = () => [dense({ kernelConstraint: tf.constraints.unitNorm({}) })];
       const [model, other] = [build(undefined, layers()), build(undefined, layers())];
       await loadModelState(other, await modelState(model));
-      expect(bits(other)).toEqual(bits(model));
+      expect(await bits(other)).toEqual(await bits(model));
     });
 
     it('finds each weight again in frozen, nested, shared and wrapped layers', async () => {
@@ -142,7 +148,7 @@ export function modelSuite(tf) {
       }
       const [thawed, frozen] = [tangled(false), tangled(true)];
       await loadModelState(frozen.model, await modelState(thawed.model));
-      expect(bits(frozen)).toEqual(bits(thawed));
+      expect(await bits(frozen)).toEqual(await bits(thawed));
       for (const { model } of [thawed, frozen]) tf.dispose(model.getWeights());
     });
 
@@ -152,7 +158,7 @@ export function modelSuite(tf) {
         await tf.models.modelFromJSON({ modelTopology: model.toJSON(null, false) }),
       );
       await loadModelState(loaded, await modelState(model));
-      expect(bits(loaded)).toEqual(bits(model));
+      expect(await bits(loaded)).toEqual(await bits(model));
     });
 
     const adam = () => tf.train.adam(0.01);
@@ -201,7 +207,7 @@ export function modelSuite(tf) {
       same.layers[1].trainable = false;
       await loadModelState(same, state);
       for (const each of [model, same]) await train(each, 2, 4);
-      expect(bits(same)).toEqual(bits(model));
+      expect(await bits(same)).toEqual(await bits(model));
     });
 
     it('changes nothing when its last tensor is broken, or when it is no state at all', async () => {
@@ -236,7 +242,9 @@ export function modelSuite(tf) {
     class WarmAdam extends tf.AdamOptimizer {}
     class WarmMomentum extends tf.MomentumOptimizer {}
     class Namesake extends tf.SGDOptimizer {
-      static className = 'SGD';
+      static get className() {
+        return 'SGD';
+      }
     }
     it.each([
       ['a subclass of Adam', () => new WarmAdam(0.1, 0.9, 0.999)],
@@ -264,7 +272,7 @@ export function modelSuite(tf) {
       expect(state.weights['0/kernel'].isDisposed).toBe(false);
       tf.dispose(state);
       for (const each of [model, other]) await train(each, 2, 4);
-      expect(bits(other)).toEqual(bits(model));
+      expect(await bits(other)).toEqual(await bits(model));
     });
   });
 }

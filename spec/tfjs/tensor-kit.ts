@@ -14,6 +14,12 @@ export const LARGE = 2 ** 19;
 export function tensorKit(tf, method = 'generateDelta') {
   const isWebGpu = tf.getBackend() === 'webgpu';
 
+  /** Has WebGPU submit the ops that it has only recorded, and so free what they were using. */
+  function flush() {
+    tf.backend().endComputePassEncoder?.();
+    if (tf.backend().commandEncoder) tf.backend().submitQueue();
+  }
+
   /** A copy whose values the backend holds in its own memory. WebGPU's ops would alter some bits. */
   function produced(tensor) {
     if (isWebGpu) tf.backend().uploadToGPU(tensor.dataId);
@@ -80,7 +86,7 @@ export function tensorKit(tf, method = 'generateDelta') {
   function expectNoLeaks() {
     const count = () => [
       tf.memory().numTensors,
-      tf.backend().numDataIds(),
+      (flush(), tf.backend().numDataIds()),
       tf.backend().getNumOfTFTensors?.(),
     ];
     let before;
@@ -95,7 +101,7 @@ export function tensorKit(tf, method = 'generateDelta') {
       tf.engine().endScope();
       tf.disposeVariables();
       for (const tracker of trackers.splice(0)) tracker.dispose();
-      const warned = [...warnings.mock.calls];
+      const warned = warnings.mock.calls.filter(([, options]) => options?.type === 'DogearWarning');
       warnings.mockRestore();
       expect(warned).toEqual([]); // A failed op would fall back to the host, and pass unnoticed.
       expect(count()).toEqual(before);
@@ -103,6 +109,7 @@ export function tensorKit(tf, method = 'generateDelta') {
   }
 
   return {
+    flush,
     produced,
     fromValues,
     fromBits,

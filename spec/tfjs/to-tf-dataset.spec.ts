@@ -1,3 +1,4 @@
+import { setTimeout } from 'node:timers/promises';
 import * as tf from '@tensorflow/tfjs';
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { from } from '../../lib/data/index.js';
@@ -22,7 +23,7 @@ function newLoader(get = (index, random) => [index, random(), 1]) {
 const toTensors = (rows) => ({ xs: tf.tensor2d(rows).div(10), ys: tf.tensor2d(rows).sin() });
 
 describe.each(['before', 'after'])('toTfDataset, %s useTensorflow', (when) => {
-  const { build, bits } = modelKit(tf);
+  const { build, dense, bits } = modelKit(tf);
   const datasetOf = (loader, convert = toTensors) => {
     if (when === 'after') useTensorflow(tf);
     return toTfDataset(loader, convert);
@@ -51,7 +52,7 @@ describe.each(['before', 'after'])('toTfDataset, %s useTensorflow', (when) => {
       resumed.loadStateDict(position);
       await loadModelState(other, state);
       await fit(other, resumed);
-      expect([resumed.step, bits(other)]).toEqual([9, bits(model)]);
+      expect([resumed.step, await bits(other)]).toEqual([9, await bits(model)]);
     }
   });
 
@@ -69,7 +70,7 @@ describe.each(['before', 'after'])('toTfDataset, %s useTensorflow', (when) => {
       const options = { epochs: 1, callbacks: { onBatchEnd } };
       if (loader.step < 6) await model.fitDataset(datasetOf(loader), options);
       await loader.close();
-      return [loader.step, bits(model)];
+      return [loader.step, await bits(model)];
     }
     const whole = await train();
     expect(states).toHaveLength(6);
@@ -88,7 +89,7 @@ describe.each(['before', 'after'])('toTfDataset, %s useTensorflow', (when) => {
     resumed.loadStateDict(states[4][0]);
     await loadModelState(other, states[4][1]);
     await fit(other, resumed, scheduleOf(other));
-    expect(bits(other)).toEqual(bits(model));
+    expect(await bits(other)).toEqual(await bits(model));
   });
 
   it('goes on from the next batch after stopTraining', async () => {
@@ -97,6 +98,32 @@ describe.each(['before', 'after'])('toTfDataset, %s useTensorflow', (when) => {
     expect([loader.epoch, loader.step]).toEqual([1, 4]);
     await fit(model, loader);
     expect(model.optimizer.iterations).toBe(9);
+  });
+
+  it('with restart gives every validation the same batches, however few it takes', async () => {
+    const [model, validation] = [build(tf.train.sgd(0), [dense()]), newLoader()];
+    await validation[Symbol.asyncIterator]().next();
+    if (when === 'after') useTensorflow(tf);
+    const validationData = toTfDataset(validation, toTensors, { restart: true });
+    const options = { epochs: 4, validationData, validationBatches: 2 };
+    const { history } = await model.fitDataset(datasetOf(newLoader()), options);
+    const expected = await model.evaluateDataset(datasetOf(newLoader()), { batches: 2 });
+    expect(history.val_loss).toEqual(Array(4).fill(expected.arraySync()));
+    expected.dispose();
+  });
+
+  it('takes rows that are batches already', async () => {
+    const dataset = () =>
+      from([1, 2, 3])
+        .batch(2)
+        .map((rows) => ({ rows }));
+    await using loader = new DataLoader({ dataset, batchSize: null });
+    const iterator = await datasetOf(loader, ({ rows }) => rows.join()).iterator();
+    expect([
+      (await iterator.next()).value,
+      (await iterator.next()).value,
+      (await iterator.next()).done,
+    ]).toEqual(['1,2', '3', true]);
   });
 
   it('passes on errors, and refuses an async function', async () => {
@@ -109,6 +136,9 @@ describe.each(['before', 'after'])('toTfDataset, %s useTensorflow', (when) => {
     const waiting = next(newLoader(), async (rows) => toTensors(rows));
     await expect(waiting).rejects.toMatchObject({ code: 'INVALID_ARGUMENT' });
     expect(() => toTfDataset([], toTensors)).toThrow(/DataLoader/);
+    expect(() => toTfDataset(newLoader(), toTensors, { reset: true })).toThrow(/"reset"/);
+    const generator = (async function* () {})();
+    expect(() => toTfDataset(generator, toTensors, { restart: true })).toThrow(/DataLoader/);
   });
 });
 
@@ -128,5 +158,25 @@ describe('A whole tf.data dataset', () => {
     expect(emit).not.toHaveBeenCalled();
     await sizes.prefetch(3).toArray();
     expect(emit.mock.calls.map(([, { code }]) => code)).toEqual(['READ_AHEAD']);
+  });
+
+  it('with restart gives the first epoch in each pass, also after one that read ahead', async () => {
+    useTensorflow(tf);
+    const firsts = (loader, options) =>
+      toTfDataset(loader, (rows) => rows.map(([index]) => index).join(), options);
+    const epoch = await firsts(newLoader()).toArray();
+    const slow = newLoader(async (index) => [await setTimeout(1, index)]);
+    const dataset = firsts(slow, { restart: true });
+    expect(await dataset.repeat(2).toArray()).toEqual([...epoch, ...epoch]);
+    await (await dataset.prefetch(2).iterator()).next();
+    expect(await dataset.toArray()).toEqual(epoch);
+  });
+
+  it('with restart refuses two passes at once, which would share the batches', async () => {
+    const dataset = toTfDataset(newLoader(), (rows) => rows.length, { restart: true });
+    const [one, other] = [await dataset.iterator(), await dataset.iterator()];
+    await one.next();
+    await other.next();
+    await expect(one.next()).rejects.toMatchObject({ code: 'INVALID_ARGUMENT' });
   });
 });

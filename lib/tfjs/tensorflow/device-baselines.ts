@@ -2,8 +2,8 @@ import type { Piece } from '../../state/delta.js';
 import type { Device, Excerpt } from '../../state/device.js';
 import { samplePositions, type HostTensor, type LiveTensor } from '../../state/tensor.js';
 import { Mirrors, warnOfFallback } from '../mirrors.js';
-import type { DeviceTensor, Values } from './binding.js';
-import { gather, Mirror } from './mirror.js';
+import type { DeviceTensor, Ops, Values } from './binding.js';
+import { gather, Mirror, type Comparison } from './mirror.js';
 
 /**
  * Keeps mirrors of one tracker's baselines on the device. They are only a cache: the host's copy is
@@ -15,6 +15,10 @@ export class DeviceBaselines implements Device {
   /** The tensors that have differed from some baseline since the last sweep. */
   readonly #differing = new Set<LiveTensor>();
   readonly #samples = new Map<LiveTensor, Values | undefined>();
+  /** The last of each tensor. In a list, a diff asks first whether it differs and then where. */
+  readonly #comparisons = new Map<LiveTensor, Comparison>();
+  /** Has their flags. */
+  #kept: Ops | undefined;
   #failed = false;
 
   /** `find` gives nothing for a tensor that is to be compared on the host. */
@@ -25,13 +29,16 @@ export class DeviceBaselines implements Device {
     const sample = this.#differing.has(tensor) ? this.sample(tensor) : undefined;
     const differs = (at: number, i: number): boolean => !Object.is(held.data[at], sample?.[i]);
     if (sample && samplePositions(held.data.length).some(differs)) return false;
-    const verdict = this.#attempt(tensor, (found) => this.#mirrorOf(held, found).equals(found));
+    const verdict = this.#attempt(tensor, (found) => this.#compare(held, tensor, found).isEqual);
     if (verdict === false) this.#differing.add(tensor);
     return verdict;
   }
 
   differences(held: HostTensor, tensor: LiveTensor): Excerpt[] | undefined {
-    return this.#attempt(tensor, (found) => this.#mirrorOf(held, found).differences(found));
+    return this.#attempt(tensor, (found) => {
+      const comparison = this.#compare(held, tensor, found);
+      return comparison.mirror.differences(found, comparison);
+    });
   }
 
   sample(tensor: LiveTensor): Values | undefined {
@@ -57,6 +64,9 @@ export class DeviceBaselines implements Device {
     this.#compared.clear();
     this.#differing.clear();
     this.#samples.clear();
+    this.#comparisons.clear();
+    this.#kept?.free();
+    this.#kept = undefined;
   }
 
   #attempt<T>(tensor: LiveTensor, work: (found: DeviceTensor) => T): T | undefined {
@@ -70,11 +80,16 @@ export class DeviceBaselines implements Device {
     }
   }
 
-  #mirrorOf(held: HostTensor, like: DeviceTensor): Mirror {
-    const mirror = this.#mirrors.get(held) ?? new Mirror(held.data as Values, like);
+  #compare(held: HostTensor, tensor: LiveTensor, found: DeviceTensor): Comparison {
+    const mirror = this.#mirrors.get(held) ?? new Mirror(held.data as Values, found);
     this.#mirrors.set(held, mirror);
     this.#compared.add(held);
-    return mirror;
+    let comparison = this.#comparisons.get(tensor);
+    if (comparison?.mirror !== mirror) {
+      comparison = mirror.compare(found, (this.#kept ??= found.ops.fork()));
+      this.#comparisons.set(tensor, comparison);
+    }
+    return comparison;
   }
 
   /** The likely cause is a full device. The host gives the same answers, more slowly. */

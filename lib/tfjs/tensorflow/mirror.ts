@@ -1,11 +1,15 @@
 import { bytesOf } from '../../state/bytes.js';
 import type { Piece } from '../../state/delta.js';
-import type { Excerpt } from '../../state/device.js';
+import { BLOCK, type Excerpt } from '../../state/device.js';
 import type { DeviceTensor, Handle, Ops, Type, Values } from './binding.js';
 import { Ranges } from './ranges.js';
 
-/** A changed tensor is downloaded in blocks of this many values. */
-const BLOCK = 256;
+/** Which of a tensor's whole blocks differ from a mirror. The flags are on the device. */
+export interface Comparison {
+  mirror: Mirror;
+  isEqual: boolean;
+  flags: Handle;
+}
 
 /**
  * A baseline's twin on the device. It is made from the host's copy, never from the caller's tensor,
@@ -25,22 +29,30 @@ export class Mirror {
     this.#flat = this.#ops.upload(this.#type, values);
   }
 
-  equals(tensor: DeviceTensor): boolean {
-    return !anyAlong(tensor.ops, this.#compare(tensor).mask, 0)[0];
+  /** Reads both once, and downloads one byte. `kept` gets the flags. */
+  compare(tensor: DeviceTensor, kept: Ops): Comparison {
+    const { ops, length } = tensor;
+    const { mask, flagsPerValue } = this.#mask(tensor);
+    const [blocks, width] = [Math.floor(length / BLOCK), BLOCK * flagsPerValue];
+    const slice = (from: number, count: number): Handle =>
+      ops.run('Slice', [mask, ops.integers(from), ops.integers(count)]);
+    const rows = ops.run('Reshape', [slice(0, blocks * width), ops.integers(blocks, width)]);
+    const flags = anyInRows(ops, rows, kept);
+    const any = (all: Handle): Handle => ops.run('Any', [all, ops.integers(0)]);
+    const differs = ops.run('LogicalOr', [any(flags), any(slice(blocks * width, -1))]);
+    return { mirror: this, isEqual: !ops.download(differs)[0], flags };
   }
 
   /** Downloads the blocks that differ, or gives nothing if so many do that all should be. */
-  differences(tensor: DeviceTensor): Excerpt[] | undefined {
+  differences(tensor: DeviceTensor, { isEqual, flags }: Comparison): Excerpt[] | undefined {
+    if (isEqual) return [];
     const { ops, length } = tensor;
-    const { mask, flagsPerValue } = this.#compare(tensor);
-    if (!anyAlong(ops, mask, 0)[0]) return [];
-
-    const blocks = Math.floor(length / BLOCK);
-    const width = BLOCK * flagsPerValue;
-    const whole = ops.run('Slice', [mask, ops.integers(0), ops.integers(blocks * width)]);
-    const changed = anyAlong(ops, ops.run('Reshape', [whole, ops.integers(blocks, width)]), 1);
+    const changed = ops.download(flags);
+    const blocks = changed.length;
     const ranges = new Ranges(length);
-    changed.forEach((flag, block) => flag && ranges.add(block * BLOCK, (block + 1) * BLOCK));
+    for (let at = changed.indexOf(1); at >= 0; at = changed.indexOf(1, at + 1)) {
+      ranges.add(at * BLOCK, (at + 1) * BLOCK);
+    }
     ranges.add(blocks * BLOCK, length); // What follows the last whole block is fetched unasked.
     if (ranges.coverTooMuch) return undefined;
 
@@ -82,7 +94,7 @@ export class Mirror {
   }
 
   /** Flags each word that differs. No op but the last copies any memory. */
-  #compare(tensor: DeviceTensor): { mask: Handle; flagsPerValue: number } {
+  #mask(tensor: DeviceTensor): { mask: Handle; flagsPerValue: number } {
     const { ops, length } = tensor;
     const compare = (view: (flat: Handle) => Handle): Handle =>
       ops.run('NotEqual', [view(flatView(tensor)), view(this.#flat)]);
@@ -113,10 +125,10 @@ function flatView({ ops, handle, dtype }: DeviceTensor): Handle {
   return ops.run('Reshape', [parts, ops.integers(-1)]);
 }
 
-/** Downloads whether any flag is set along an axis. */
-function anyAlong(ops: Ops, mask: Handle, axis: number): Values {
-  if (ops.onGpu) return ops.download(ops.run('Any', [mask, ops.integers(axis)]));
+/** Whether any flag is set in each row. The result belongs to `kept`. */
+function anyInRows(ops: Ops, mask: Handle, kept: Ops): Handle {
+  if (ops.onGpu) return kept.run('Any', [mask, ops.integers(1)]);
   // On a CPU, `Any` takes one flag at a time, and this is four times as fast.
-  const most = ops.run('Max', [ops.run('Cast', [mask], { DstT: 'uint8' }), ops.integers(axis)]);
-  return ops.download(ops.run('Cast', [most], { DstT: 'bool' }));
+  const most = ops.run('Max', [ops.run('Cast', [mask], { DstT: 'uint8' }), ops.integers(1)]);
+  return kept.run('Cast', [most], { DstT: 'bool' });
 }

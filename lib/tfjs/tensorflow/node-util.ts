@@ -1,7 +1,7 @@
 import util from 'node:util';
 
-/** All that the ops of tfjs-node 4.22 call of what Node 23 took out of `node:util`. */
-const REMOVED = {
+/** The deprecated functions of `node:util` that tfjs-node 4.22 calls. Node 23 began to remove them. */
+const DEPRECATED = {
   isArray: Array.isArray,
   isNullOrUndefined: (value: unknown): boolean => value === null || value === undefined,
 };
@@ -10,7 +10,7 @@ const REMOVED = {
 export function restoreNodeUtil(engine: object): void {
   if (!(engine as { registryFactory?: Record<string, unknown> }).registryFactory?.tensorflow)
     return;
-  for (const [name, value] of Object.entries(REMOVED)) {
+  for (const [name, value] of Object.entries(DEPRECATED)) {
     if (!(name in util)) Object.assign(util, { [name]: value });
   }
 }

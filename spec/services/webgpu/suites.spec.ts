@@ -1,4 +1,0 @@
-import { tensorSuite } from '../../tfjs/tensor-suite.js';
-import { tf } from './backend.js';
-
-tensorSuite(tf, 'generateDeltaAsync');
