@@ -2,7 +2,7 @@ import type { Readable } from 'node:stream';
 import type { GetObjectOutput, S3, S3ClientConfig } from '@aws-sdk/client-s3';
 import pLimit from 'p-limit';
 import { DogearError, quoteWhole } from '../../errors.js';
-import { loadPeer } from '../../peer.js';
+import { missingPeer } from '../../peer.js';
 import { allocate } from '../allocate.js';
 import type { ByteRange } from '../storage.js';
 import { persevere, statusOf } from './failure.js';
@@ -40,7 +40,9 @@ export class Bucket {
 
   /** Makes no request. `config` goes to the SDK's client, over its usual configuration. */
   static async open(name: string, config: object = {}): Promise<Bucket> {
-    const sdk = await loadPeer('@aws-sdk/client-s3', 'An s3:// URL', import('@aws-sdk/client-s3'));
+    const sdk = await import('@aws-sdk/client-s3').catch(
+      missingPeer('@aws-sdk/client-s3', 'An s3:// URL'),
+    );
     const { AWS_ENDPOINT_URL, AWS_ENDPOINT_URL_S3 } = process.env;
     // The SDK would count the wait for one of its 50 sockets as time to connect.
     const agent = { keepAlive: true, maxSockets: Infinity };
