@@ -1,6 +1,6 @@
 /** Exact copies of rows and results as bytes, in the CBOR of checkpoints. */
 import { bufferOf } from '../state/bytes.js';
-import { HASH_BYTES, MAJOR } from '../state/codec/format.js';
+import { HASH_BYTES, MAJOR, MAX_NESTING } from '../state/codec/format.js';
 import { Reader } from '../state/codec/reader.js';
 import { Writer } from '../state/codec/writer.js';
 import { builtInKindOf, type PlainObject } from '../state/kind.js';
@@ -8,7 +8,8 @@ import { builtInKindOf, type PlainObject } from '../state/kind.js';
 /** A row may have the key that a state reserves for tensors. */
 class RowWriter extends Writer {
   override value(value: unknown, depth: number): void {
-    if (builtInKindOf(value) !== 'Object') return super.value(value, depth);
+    const isObject = builtInKindOf(value) === 'Object' && depth <= MAX_NESTING;
+    if (!isObject) return super.value(value, depth);
     const keys = Object.keys(value as PlainObject);
     this.head(MAJOR.map, keys.length);
     for (const key of keys) {
@@ -27,6 +28,15 @@ export function encodeExactly(value: unknown): Uint8Array {
 }
 
 export function decodeExactly(bytes: Uint8Array): unknown {
+  return readerOf(bytes).value(0);
+}
+
+/** The values of several encodings that were joined. */
+export function* decodeSeries(bytes: Uint8Array): Generator<unknown> {
+  for (const reader = readerOf(bytes); reader.at < bytes.length;) yield reader.value(0);
+}
+
+function readerOf(bytes: Uint8Array): Reader {
   const view = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
-  return new Reader(bufferOf(bytes), view, 0, bytes.length, new Map()).value(0);
+  return new Reader(bufferOf(bytes), view, 0, bytes.length, new Map());
 }

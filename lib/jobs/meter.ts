@@ -55,11 +55,11 @@ export class Meter {
 
   #read(tally = add(this.#others, this.own)): JobProgress {
     const { start } = this;
-    const { rows, failed, recovered, skipped } = tally;
+    const { rows, changed, failed, recovered, skipped } = tally;
     const remaining = this.#remainingAfter(tally);
     const rowsPerSecond = (1000 * (rows + failed)) / (performance.now() - this.#startedAt || 1);
     return {
-      rows: start.rows + rows,
+      rows: start.rows + rows - changed,
       failed: start.failed + failed - recovered,
       skipped,
       committed: this.#committed,
@@ -74,6 +74,7 @@ export class Meter {
     const { total, settings } = this.input;
     if (total === undefined) return Number.isNaN(remaining) ? undefined : remaining;
     const before = settings.idColumn ? known : this.start.rows + this.start.failed;
-    return Math.max(0, total - before - (rows - recovered) - failed - skipped);
+    const done = settings.versionOf ? rows : rows - recovered;
+    return Math.max(0, total - before - done - failed - skipped);
   }
 }

@@ -16,6 +16,7 @@ import type { Location } from '../storage/location.js';
 import { A_SCHEMA, type Schema } from './formats/schema.js';
 import { A_COLUMN } from './ledger/id.js';
 import type { JobProgress } from './progress.js';
+import type { Sink } from './sinks/sink.js';
 
 /**
  * What a call gets beside its row.
@@ -66,6 +67,16 @@ interface OwnOptions<Row> {
   checkpoint: Location;
   /** Where each result is published once. Without it, `process` does the writing. */
   output?: Location;
+  /** Gets the results in place of `output`. A write that fails is retried as a call is. */
+  // eslint-disable-next-line @typescript-eslint/no-explicit-any -- the sink says what it takes
+  sink?: Sink<any>;
+  /**
+   * Has each run make the sink match the input: a row is processed when this gives something else
+   * than when it was last written. It needs `idColumn` and `sink`.
+   */
+  versionOf?: (row: Row) => string | number | bigint | Date | Uint8Array;
+  /** With `versionOf`, lets an input without rows remove all results. The default is `false`. */
+  allowEmptyInput?: boolean;
   /** The default is `'jsonl'`. */
   format?: 'jsonl' | 'parquet';
   /** The types of Parquet columns. Those that it leaves out are taken from the first results. */
@@ -80,7 +91,10 @@ interface OwnOptions<Row> {
   /** Fails a call that takes longer. The default is ten minutes for `processRow`, else no limit. */
   callTimeoutMs?: number;
   rateLimit?: RateLimit<Row>;
-  /** Names what the calls do, such as their prompt. A run with another version is refused. */
+  /**
+   * Names what the calls do, such as their prompt. A run with another version is refused,
+   * but with `versionOf` it processes every row again.
+   */
   version?: string;
   /** Tries the rows in `failed/` again, into the same output. The default is `false`. */
   retryFailed?: boolean;
@@ -164,6 +178,9 @@ const OWN_RULES: Record<keyof (OwnOptions<unknown> & Work<unknown>), Rule> = {
   processRow: A_FUNCTION,
   checkpoint: A_LOCATION,
   output: A_LOCATION,
+  sink: ['an object with a method write', (value) => typeof Object(value).write === 'function'],
+  versionOf: A_FUNCTION,
+  allowEmptyInput: A_BOOLEAN,
   format: oneOf('jsonl', 'parquet'),
   schema: A_SCHEMA,
   concurrency: integer(1),
@@ -197,7 +214,10 @@ export function readSettings(options: JobOptions): Settings {
   checkOptions('runJob', options, RULES);
   checkCalls(options);
   checkArgument('runJob', 'checkpoint', options.checkpoint, A_LOCATION);
-  const { output, format, schema, ledger, idColumn } = options;
+  const { output, format, schema, ledger, idColumn, sink, versionOf } = options;
+  if (sink && output !== undefined) refuse('runJob takes either output or sink; found both.');
+  if (versionOf && !(sink && idColumn)) refuseWithout('versionOf', 'idColumn and sink');
+  if (options.allowEmptyInput && !versionOf) refuseWithout('allowEmptyInput', 'versionOf');
   if (format && output === undefined) refuseWithout('format', 'output');
   if (schema && format !== 'parquet') refuseWithout('schema', "format: 'parquet'");
   if (ledger !== undefined && !idColumn) refuseWithout('ledger', 'idColumn');

@@ -75,5 +75,7 @@ export const PART = /^(failed\/)?part-(\d{10})\.(jsonl|parquet)$/;
 export const pad = (number: number): string => String(number).padStart(10, '0');
 export const partName = (number: number): string => `part-${pad(number)}`;
 export const failedKey = (number: number): string => `failed/${partName(number)}.jsonl`;
+/** The second copy of a staged file. */
+export const spareKey = (staged: string): string => `${staged}.spare`;
 /** In the checkpoint's storage. It holds all that one run writes but has not published. */
 export const stagingFolder = (generation: number): string => `staging/${pad(generation)}/`;

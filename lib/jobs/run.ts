@@ -9,21 +9,22 @@ import { Unordered } from './calls/unordered.js';
 import { Cadence } from './commit/cadence.js';
 import { Checkpoints } from './commit/checkpoints.js';
 import { Committer } from './commit/committer.js';
-import { resumeFrom, type Bookmark, type JobState } from './commit/job-state.js';
+import { resumeFrom, type Changes, type JobState } from './commit/job-state.js';
 import { Log, logFolder } from './commit/log.js';
 import { Planner, type CommitPlan, type Note } from './commit/planner.js';
 import { Staging } from './commit/staging.js';
 import { suspectOutput } from './commit/suspect.js';
+import { Upkeep } from './commit/upkeep.js';
 import { Budget } from './failures/budget.js';
 import { Witness } from './failures/witness.js';
 import { Halt } from './halt.js';
 import { Input } from './input/input.js';
 import { openLoader } from './input/open.js';
-import { batchesToDo, startOf } from './input/past.js';
 import { Meter } from './meter.js';
 import { readSettings, type JobOptions, type Settings } from './options.js';
 import { openPlaces } from './places.js';
 import { FileOutput } from './sinks/files.js';
+import { SinkOutput } from './sinks/sink-output.js';
 
 /** The counts are of committed input rows, over all runs and ranks. */
 export interface JobResult {
@@ -35,6 +36,8 @@ export interface JobResult {
   skipped: number;
   /** It is false after a `signal`. */
   finished: boolean;
+  /** With `versionOf`, what this run has done. `rows` are then those that the sink has now. */
+  changes?: Changes;
 }
 
 /**
@@ -60,19 +63,21 @@ export async function runJob<Row, Args>(options: JobOptions<Row, Args>): Promise
   let input: Input | undefined;
   let run: Run | undefined;
   try {
-    committer = await Committer.open(settings, places, new FileOutput(places.output, settings));
+    const { sink } = settings;
+    const output = sink ? new SinkOutput(sink, settings) : new FileOutput(places.output, settings);
+    committer = await Committer.open(settings, places, output);
     const bookmarks = await committer.resume();
-    input = new Input(settings, await openLoader(settings, bookmarks, halt.signal));
-    const start = startOf(input, bookmarks);
-    await committer.recover(start);
-    run = new Run(settings, committer, input, start, halt);
+    input = new Input(settings, await openLoader(settings, bookmarks, halt.signal), bookmarks);
+    await committer.recover(input.start);
+    run = new Run(settings, committer, input, halt);
     const { isFinished } = await run.toTheEnd();
     return toResult(committer.job, isFinished);
   } catch (thrown) {
     const error = committer ? await committer.abandon(thrown) : thrown;
     if (run || !settings.signal?.aborted) throw error;
     // The signal came while the job was starting.
-    return toResult(resumeFrom(await Checkpoints.peek(places.checkpoint), settings).job, false);
+    const { job } = resumeFrom(await Checkpoints.peek(places.checkpoint), settings);
+    return toResult({ ...job, changes: null }, false);
   } finally {
     await input?.loader?.close();
   }
@@ -99,20 +104,30 @@ class Run {
     readonly settings: Settings,
     readonly committer: Committer,
     readonly input: Input,
-    readonly start: Bookmark,
     readonly halt: Halt,
   ) {
     const { job, team, places, publisher, generation } = committer;
     const { rank, idColumn } = settings;
+    const { start } = input;
     const format = publisher.output.formatFor(job, team);
     this.#cadence = new Cadence(team, settings.commitEveryMs);
     const staging = (this.#staging = new Staging(places.checkpoint, {
-      ...{ prefix: `${team.folder}${rank}-`, format, idColumn },
+      ...{ prefix: `${team.folder}${rank}-`, format, settings },
       ...{ signal: halt.signal, onDue: this.#cadence.wake },
     }));
     staging.count({ ...input.reading(), remaining: NaN });
     const meter = (this.#meter = new Meter(input, job, staging.tally, halt.fail));
-    this.#planner = new Planner(settings, publisher, generation, job, (all) => meter.estimate(all));
+    const planned = new Staging(places.checkpoint, {
+      prefix: `${team.folder}own-`,
+      format,
+      settings,
+    });
+    this.#planner = new Planner({
+      ...{ settings, publisher, generation, start: job },
+      upkeep: new Upkeep(settings, places, planned),
+      estimate: (all) => meter.estimate(all),
+      versions: () => input.versions,
+    });
     this.#budget = new Budget(settings, staging.tally, job.failed);
     this.#throttle = new Throttle(settings, halt);
     this.#witness = new Witness(job.witness, idColumn);
@@ -158,12 +173,12 @@ class Run {
 
   /** Reads the rows that are still to do and has them processed. It never rejects. */
   async #work(): Promise<void> {
-    const { input, start, halt } = this;
+    const { input, halt } = this;
     const { places, job } = this.committer;
-    const past = { places, job, start, staging: this.#staging, witness: this.#witness };
+    const past = { places, job, staging: this.#staging, witness: this.#witness };
     let failure: { error: unknown } | undefined;
     try {
-      for await (const batch of batchesToDo(input, { ...past, signal: halt.signal })) {
+      for await (const batch of input.batches({ ...past, signal: halt.signal })) {
         await this.#completion.take(batch, input.reading());
         halt.signal.throwIfAborted();
       }
@@ -216,12 +231,13 @@ class Run {
       fault: failure ? this.committer.team.toFault(failure.error) : null,
       witness: this.settings.ordered ? this.#witness.pack() : null,
       suspectFile: this.input.suspectFile,
+      needsLedger: this.input.needsLedger && !this.#isIdle,
     };
     const cut = await this.#staging.cut();
     return { ...status, ...cut, columns: this.#staging.options.format.columns ?? null };
   }
 }
 
-function toResult({ rows, failed, skipped }: JobState, finished: boolean): JobResult {
-  return { rows, failed, skipped, finished };
+function toResult({ rows, failed, skipped, changes }: JobState, finished: boolean): JobResult {
+  return { rows, failed, skipped, finished, ...(changes && { changes }) };
 }

@@ -1,6 +1,7 @@
 import { DogearError, quoteWhole } from '../errors.js';
 import type { Storage } from '../storage/index.js';
 import { Checkpoints } from './commit/checkpoints.js';
+import type { Changes } from './commit/job-state.js';
 
 /** A job as of its last commit. What is not known is null. */
 export interface JobStatus {
@@ -11,6 +12,8 @@ export interface JobStatus {
   finished: boolean;
   version: string | null;
   ranks: number;
+  /** With `versionOf`, what the last run has done. */
+  changes: Changes | null;
   /** When rows were last committed, in ISO 8601. */
   lastProgressAt: string | null;
   /** These three are as that run saw them then. */
@@ -28,11 +31,11 @@ export async function readStatus(checkpoint: Storage): Promise<JobStatus> {
     const problem = `No job has saved anything in ${quoteWhole(checkpoint.url)} yet.`;
     throw new DogearError('WRONG_JOB', `${problem} Give the location of a job's checkpoint.`);
   }
-  const { rows, failed, skipped, finished, version, progress, suspect } = saved.job;
+  const { rows, failed, skipped, finished, version, progress, suspect, changes } = saved.job;
   const rowsPerSecond = progress?.rowsPerSecond ?? null;
   const remaining = finished ? 0 : (progress?.remaining ?? null);
   return {
-    ...{ rows, failed, skipped, finished, version, ranks: saved.bookmarks.length },
+    ...{ rows, failed, skipped, finished, version, changes, ranks: saved.bookmarks.length },
     lastProgressAt: progress && new Date(progress.at).toISOString(),
     rowsPerSecond,
     remaining,

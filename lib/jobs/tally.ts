@@ -4,9 +4,11 @@ export interface Tally {
   rows: number;
   /** Those that it set aside, and that were not set aside before. */
   failed: number;
-  /** Those of `rows` that had been set aside. */
+  /** Those of `rows` whose results replace those of an earlier version. */
+  changed: number;
+  /** Those that had been set aside, and no longer are. */
   recovered: number;
-  /** Those that the ledger had already. */
+  /** Those that the ledger had already, at the same version if it keeps any. */
   known: number;
   /** The broken ones that its sources left out. This count includes earlier runs. */
   skipped: number;
@@ -17,6 +19,7 @@ export interface Tally {
 export const NO_ROWS: Tally = {
   rows: 0,
   failed: 0,
+  changed: 0,
   recovered: 0,
   known: 0,
   skipped: 0,
@@ -27,6 +30,7 @@ export function add(a: Tally, b: Tally, sign: 1 | -1 = 1): Tally {
   return {
     rows: a.rows + sign * b.rows,
     failed: a.failed + sign * b.failed,
+    changed: a.changed + sign * b.changed,
     recovered: a.recovered + sign * b.recovered,
     known: a.known + sign * b.known,
     skipped: a.skipped + sign * b.skipped,

@@ -26,6 +26,11 @@ function toTable(status: JobStatus): string[][] {
     Rows: toCount(status.rows),
     Failed: toCount(status.failed),
     Skipped: status.skipped && toCount(status.skipped),
+    'Last run':
+      status.changes &&
+      Object.entries(status.changes)
+        .map(([kind, rows]) => `${toCount(rows)} ${kind}`)
+        .join(', '),
     Remaining: remaining && `about ${toCount(remaining)}`,
     'Last progress': lastProgressAt && `${lastProgressAt} (${ago(lastProgressAt)} ago)`,
     Rate: rowsPerSecond && `${toCount(rowsPerSecond)} rows/s`,

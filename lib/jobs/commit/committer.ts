@@ -35,7 +35,7 @@ export class Committer {
       checkFence: () => persist(() => checkpoints.generation.checkFence()),
     };
     this.team = new Team(member, stagingFolder(this.generation));
-    this.publisher = new Publisher(places, output);
+    this.publisher = new Publisher(places, output, member.checkFence);
     this.job = found?.saved?.job ?? newJob(settings);
   }
 
@@ -64,7 +64,13 @@ export class Committer {
     // Files that only the take-over has named cannot be in the output yet.
     checkOutput(keys, last && bookmarks.length > 0 ? last.job : job, places);
     const finished = job.finished && !settings.idColumn && !settings.retryFailed;
-    this.job = { ...job, finished, suspect: null, log: settings.ordered ? null : this.generation };
+    this.job = {
+      ...job,
+      finished,
+      suspect: null,
+      changes: null,
+      log: settings.ordered ? null : this.generation,
+    };
     return bookmarks;
   }
 
@@ -74,6 +80,7 @@ export class Committer {
     await this.checkpoints.saveTwice(job, bookmark, this.settings.signal);
     await this.team.meet(NO_NOTE, async () => {
       await publisher.publish(job.pending);
+      await publisher.discardMerged(job);
       await publisher.discardReplaced(job);
       await publisher.discardBefore(this.generation);
       warnOfMissingOutput(await listOutput(places), job, places);
@@ -89,12 +96,13 @@ export class Committer {
     this.job = plan.job;
     // A rank comes to the next save only after this, so no later checkpoint need name these files.
     await this.publisher.publish(plan.files);
+    await this.publisher.discardMerged(plan.job);
     return plan;
   }
 
   /** Records that all is published, after which users may move the output. */
   async close(bookmark: Bookmark): Promise<void> {
-    const job = { ...this.job, pending: [], log: null };
+    const job = { ...this.job, pending: [], merged: [], log: null };
     if (job.finished) await this.checkpoints.saveOverAll(job, bookmark);
     else await this.checkpoints.save(job, bookmark);
     if (this.settings.rank > 0) return;

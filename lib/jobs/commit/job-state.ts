@@ -3,7 +3,9 @@ import { DogearError, quoteWhole } from '../../errors.js';
 import type { LoaderState } from '../../loader/index.js';
 import type { Snapshot } from '../../state/revision.js';
 import { showShape, toShape, widen, type Fields } from '../formats/schema.js';
+import type { Line } from '../input/batch.js';
 import type { Settings } from '../options.js';
+import type { Tally } from '../tally.js';
 
 export const VERSION = 2;
 
@@ -16,6 +18,9 @@ export interface StagedFile {
   /** Its key in the checkpoint's storage. */
   staged: string;
   checksum: number;
+  /** Version 1 has neither of these. */
+  bytes: number;
+  hasSpare: boolean;
 }
 
 export interface NamedFile extends StagedFile {
@@ -39,11 +44,27 @@ export interface StoredBookmark extends Bookmark<LoaderState> {
   rowsAfter?: number;
 }
 
+/**
+ * How the rows that a run with `versionOf` has finished stood to those last written to the sink.
+ *
+ * @example
+ * const { changes } = await runJob({ ...options, sink, idColumn: 'path', versionOf });
+ * console.log(`${changes.new} new, ${changes.changed} changed, ${changes.removed} removed`);
+ */
+export interface Changes {
+  new: number;
+  changed: number;
+  unchanged: number;
+  removed: number;
+}
+
 /** What all ranks have committed, over all runs. */
 export interface JobState {
-  format: Settings['format'] | null;
+  format: Settings['format'] | 'sink' | null;
   idColumn: string | null;
   version: string | null;
+  /** Whether it has `versionOf`. Its `rows` are then those whose results the sink has now. */
+  isVersioned: boolean;
   /** Those of the Parquet files, once there is one. */
   columns: Fields | null;
   rows: number;
@@ -53,6 +74,10 @@ export interface JobState {
   files: Record<FileKind, number>;
   /** Those of them that may not be published yet. */
   pending: NamedFile[];
+  /** The files that it has written to its ledger, oldest first. Large files of ids drop out. */
+  ledgerFiles: NamedFile[];
+  /** The keys of those that a pending file replaces. */
+  merged: string[];
   /** The files of `failed/` before this one are replaced by later ones. */
   failedFrom: number;
   /** Those before this one are of version 1, and have no exact copies of their rows. */
@@ -67,6 +92,8 @@ export interface JobState {
   suspect: { file: string; generation: number } | null;
   /** Whether the last run got to the end. */
   finished: boolean;
+  /** What the last run with `versionOf` has found. It is only ever shown. */
+  changes: Changes | null;
   /** As of the last commit with new rows. It is only ever shown. */
   progress: { at: number; rowsPerSecond: number; remaining: number | null } | null;
 }
@@ -85,17 +112,20 @@ export interface Saved {
   bookmarks: StoredBookmark[];
 }
 
-export function newJob(
-  settings: Pick<Settings, 'output' | 'format' | 'idColumn' | 'version'>,
-): JobState {
+export function newJob(settings: Partial<Settings>): JobState {
   return {
-    format: settings.output === undefined ? null : settings.format,
+    format: settings.sink
+      ? 'sink'
+      : settings.output === undefined
+        ? null
+        : (settings.format ?? null),
     idColumn: settings.idColumn ?? null,
     version: settings.version ?? null,
+    isVersioned: settings.versionOf !== undefined,
     ...{ columns: null, rows: 0, failed: 0, skipped: 0 },
-    ...{ files: { results: 0, failed: 0, ledger: 0 }, pending: [] },
+    ...{ files: { results: 0, failed: 0, ledger: 0 }, pending: [], ledgerFiles: [], merged: [] },
     ...{ failedFrom: 0, exactFrom: 0, retried: new Map(), log: null, witness: null },
-    ...{ suspect: null, finished: false, progress: null },
+    ...{ suspect: null, finished: false, changes: null, progress: null },
   };
 }
 
@@ -114,7 +144,7 @@ export function readSaved(states: RankState[]): Saved {
   if (jobVersion === VERSION) return { job, bookmarks };
   const finished = !job.idColumn && bookmarks.every(isAtTheEnd);
   const added = { exactFrom: job.files.failed, finished };
-  return { job: { ...newJob({ format: 'jsonl' }), ...job, ...added }, bookmarks };
+  return { job: { ...newJob({}), ...job, ...added }, bookmarks };
 }
 
 /** Where this run starts from. It refuses a checkpoint that the job cannot go on from. */
@@ -125,9 +155,14 @@ export function resumeFrom(saved: Saved | undefined, settings: Settings): Saved 
 
 /** The job as these settings go on with it, if they may. */
 export function adopt(job: JobState, settings: Settings): JobState {
-  const { format, idColumn, version } = newJob(settings);
+  const { format, idColumn, version, isVersioned } = newJob(settings);
   checkSame('format', job.format, format, 'no output');
   checkSame('idColumn', job.idColumn, idColumn, 'no idColumn');
+  if (job.isVersioned !== isVersioned) {
+    refuse(`The job began ${isVersioned ? 'without' : 'with'} versionOf, and that has changed.`);
+  }
+  // Each row's version includes the job's, so a new one makes all rows changed ones.
+  if (isVersioned) return { ...job, version };
   checkSame('version', job.version, version, 'no version');
   if (settings.retryFailed && !idColumn && job.failedFrom < job.exactFrom) {
     const problem = 'retryFailed needs an idColumn or exact copies of the failed rows.';
@@ -144,8 +179,29 @@ export function adopt(job: JobState, settings: Settings): JobState {
 }
 
 /** Until then a job may change in any way. */
-export function hasBegun({ rows, failed }: JobState): boolean {
-  return rows + failed > 0;
+export function hasBegun({ rows, failed, files }: JobState): boolean {
+  return rows + failed + files.ledger + files.failed > 0;
+}
+
+/** A copy that may be changed, with the counts of `start` and `tally`, and more lines retried. */
+export function advance(job: JobState, start: JobState, tally: Tally, lines: Line[]): JobState {
+  const next = {
+    ...job,
+    rows: start.rows + tally.rows - tally.changed,
+    failed: start.failed + tally.failed - tally.recovered,
+    files: { ...job.files },
+    pending: [...job.pending],
+    ledgerFiles: [...job.ledgerFiles],
+    retried: new Map(Array.from(job.retried, ([file, own]) => [file, [...own]])),
+  };
+  addRetried(next, lines);
+  return next;
+}
+
+export function addRetried({ retried }: JobState, lines: Line[]): void {
+  for (const [file, line] of lines) {
+    if (!retried.get(file)?.push(line)) retried.set(file, [line]);
+  }
 }
 
 export function isAtTheEnd({ loader, open }: StoredBookmark): boolean {

@@ -109,17 +109,26 @@ export class Log {
 
   /** Joins plain successes, so that a record has few entries however many rows it has. */
   #gather(finished: Finished, logged: Uint8Array | undefined): void {
-    const { passed, failed, records, ids, lines } = finished;
+    const { passed, failed, records, ids, versions, lines } = finished;
     const results = logged?.length ? [logged] : [];
     this.#gatheredBytes += logged?.length ?? 0;
     const last = this.#finished.at(-1);
     if (!last || last.records || last.lines || records || lines) {
-      this.#finished.push({ passed, failed, results, records, ids: ids?.slice(), lines });
+      this.#finished.push({
+        passed,
+        failed,
+        results,
+        records,
+        ids: ids?.slice(),
+        versions: versions?.slice(),
+        lines,
+      });
       return;
     }
     last.passed += passed;
     last.results.push(...results);
     for (const id of ids ?? []) last.ids?.push(id);
+    for (const version of versions ?? []) last.versions?.push(version);
   }
 
   #schedule(): void {

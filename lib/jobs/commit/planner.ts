@@ -1,20 +1,19 @@
 /** What rank 0 makes of the ranks' notes at a commit. */
 import { DogearError } from '../../errors.js';
 import type { Fault } from '../../ranks/meeting.js';
-import { FailedRows } from '../failures/records.js';
 import { toStoredWitness } from '../failures/witness.js';
 import type { Fields } from '../formats/schema.js';
-import type { Line } from '../input/batch.js';
 import { decodeIds } from '../ledger/files.js';
 import { IdSet } from '../ledger/id-set.js';
 import { duplicateId, idOf } from '../ledger/id.js';
+import type { Versions } from '../ledger/versions.js';
 import type { Settings } from '../options.js';
-import { persist, stagingFolder } from '../places.js';
-import { NO_RESULTS } from '../sinks/none.js';
+import { persist } from '../places.js';
 import { add, NO_ROWS, type Tally } from '../tally.js';
-import { hasBegun, type JobState, type NamedFile, type StagedFile } from './job-state.js';
+import { advance, hasBegun, type JobState, type NamedFile, type StagedFile } from './job-state.js';
 import type { Publisher } from './publisher.js';
-import { Staging, type Cut } from './staging.js';
+import type { Cut } from './staging.js';
+import type { Upkeep } from './upkeep.js';
 
 /** Where a rank stands. */
 export interface Status {
@@ -32,6 +31,8 @@ export interface Note extends Status, Cut {
   columns: Fields | null;
   /** An input file that has turned out damaged after it gave rows. */
   suspectFile: string | null;
+  /** It has yet to read the ledger. */
+  needsLedger: boolean;
 }
 
 /**
@@ -51,20 +52,27 @@ export interface CommitPlan extends Status {
   working: number;
 }
 
+/** What the planner needs of rank 0's run. */
+export interface Leader {
+  settings: Settings;
+  publisher: Publisher;
+  upkeep: Upkeep;
+  generation: number;
+  /** The job as this run found it. */
+  start: JobState;
+  estimate(all: Tally): JobState['progress'];
+  versions(): Versions | undefined;
+}
+
 export class Planner {
   /** The ids that any rank has read in this run. A rank by itself sees only its own twice. */
   readonly #ids = new IdSet();
   /** Once set, nothing that this run has staged is committed. */
   #isDiscarding = false;
+  /** How many rows this run had finished at the last commit. */
+  #rows = 0;
 
-  constructor(
-    readonly settings: Settings,
-    readonly publisher: Publisher,
-    readonly generation: number,
-    /** As this run found it. */
-    readonly start: JobState,
-    readonly estimate: (all: Tally) => JobState['progress'],
-  ) {}
+  constructor(readonly leader: Leader) {}
 
   async plan(last: JobState, notes: Note[]): Promise<CommitPlan[]> {
     const status = joinStatus(notes);
@@ -79,54 +87,52 @@ export class Planner {
       return notes.map(() => ({ ...status, job, hasNews, files: [], tally, working }));
     }
 
+    const { settings, publisher, upkeep, generation, start } = this.leader;
     const retried = notes.flatMap((note) => note.retried);
-    const job = addCounts({ ...last, pending: [] }, this.start, tally, retried);
-    checkBudget(job, last, this.settings);
+    const job = advance({ ...last, pending: [], merged: [] }, start, tally, retried);
+    checkBudget(job, last, settings);
     if (notes.length > 1) await this.#checkIds(notes.flatMap(({ files }) => files));
     job.skipped = tally.skipped;
     job.columns ??= notes.find(({ columns }) => columns)?.columns ?? null;
     job.witness = toStoredWitness(status.witness ?? last.witness, job.idColumn, status.isFinished);
     job.finished = status.isFinished;
-    if (suspectFile && hasBegun(job)) {
-      job.suspect ??= { file: suspectFile, generation: this.generation };
-    }
-    const hasRows = retried.length > 0 || job.rows + job.failed > last.rows + last.failed;
-    if (hasRows) job.progress = this.estimate(tally);
+    if (suspectFile && hasBegun(job)) job.suspect ??= { file: suspectFile, generation };
+    const hasRows = retried.length > 0 || tally.rows + tally.failed > this.#rows;
+    this.#rows = tally.rows + tally.failed;
+    if (hasRows) job.progress = this.leader.estimate(tally);
 
-    const isRewriting = status.isIdle && job.retried.size > 0;
-    const rewritten = isRewriting ? await this.#rewriteFailed(job) : [];
-    const files = notes.map((note, rank) =>
-      this.publisher.name(job, rank === 0 ? [...rewritten, ...note.files] : note.files),
-    );
-    const hasNews = hasRows || isRewriting || job.suspect !== last.suspect;
+    if (!notes.some((note) => note.needsLedger)) await upkeep.mergeLedger(job);
+    if (job.isVersioned) await this.#compare(job, status, tally);
+    if (status.isIdle && job.retried.size > 0) await upkeep.rewriteFailed(job);
+    const own = [...(await upkeep.cut()), ...notes[0].files];
+    const files = notes.map((note, rank) => publisher.name(job, rank === 0 ? own : note.files));
+    const hasChanged = job.failedFrom > last.failedFrom || job.suspect !== last.suspect;
+    const hasNews = hasRows || hasChanged || job.pending.length + job.merged.length > 0;
     return files.map((files, rank) => ({
       ...{ ...status, hasNews, files, tally, working },
       job: rank === 0 ? job : withoutLists(job),
     }));
   }
 
-  /**
-   * Stages the rows that still fail in new files, which replace all that `job` has named so far.
-   * They get new keys, so that a paused process that wakes cannot put an old file in their place.
-   */
-  async #rewriteFailed(job: JobState): Promise<StagedFile[]> {
-    const { checkpoint, output } = this.publisher.places;
-    const prefix = `${stagingFolder(this.generation)}failed-`;
-    const staging = new Staging(checkpoint, { prefix, format: NO_RESULTS, idColumn: undefined });
-    for await (const [text] of new FailedRows(output, job).lines()) {
-      staging.add({ passed: 0, failed: 1, results: [], records: Buffer.from(`${text}\n`) });
-      if (staging.isFull) await staging.settle();
-    }
-    job.failedFrom = job.files.failed;
-    job.retried = new Map();
-    return (await staging.cut()).files;
+  /** Only a run that has read all its input, and skipped nothing, knows which rows are gone. */
+  async #compare(job: JobState, { isFinished, fault }: Status, tally: Tally): Promise<void> {
+    const { rows, changed, known } = tally;
+    const changes = (job.changes = { new: rows - changed, changed, unchanged: known, removed: 0 });
+    const versions = this.leader.versions();
+    if (!versions || !isFinished || fault || tally.skipped > 0) return;
+    changes.removed = await this.leader.upkeep.removeGone(job, versions, {
+      isEmpty: versions.seen + this.#ids.size === 0,
+      has: (id) => versions.hasSeen(id) || this.#ids.has(id),
+    });
   }
 
   async #checkIds(files: StagedFile[]): Promise<void> {
-    const column = this.settings.idColumn as string;
+    const { settings, publisher } = this.leader;
+    const column = settings.idColumn as string;
     for (const { kind, staged } of files) {
-      if (kind !== 'ledger' && kind !== 'known') continue;
-      const bytes = await persist(() => this.publisher.places.checkpoint.get(staged));
+      // With versions, all ids come as known ones.
+      if (kind !== 'known' && (kind !== 'ledger' || settings.versionOf)) continue;
+      const bytes = await persist(() => publisher.places.checkpoint.get(staged));
       await decodeIds(column, bytes ?? new Uint8Array(), undefined, (id) => {
         if (!this.#ids.add(idOf({ [column]: id }, column, this.#ids.sample))) {
           throw duplicateId(id, column);
@@ -134,17 +140,6 @@ export class Planner {
       });
     }
   }
-}
-
-/** A copy of `job` that may be changed, with the counts of `start` and `tally`, and more lines retried. */
-export function addCounts(job: JobState, start: JobState, tally: Tally, lines: Line[]): JobState {
-  const retried = new Map(Array.from(job.retried, ([file, own]) => [file, [...own]]));
-  for (const [file, line] of lines) {
-    if (!retried.get(file)?.push(line)) retried.set(file, [line]);
-  }
-  const rows = start.rows + tally.rows;
-  const failed = start.failed + tally.failed - tally.recovered;
-  return { ...job, rows, failed, retried, files: { ...job.files }, pending: [...job.pending] };
 }
 
 export function checkBudget({ failed }: JobState, before: JobState, settings: Settings): void {
@@ -155,7 +150,7 @@ export function checkBudget({ failed }: JobState, before: JobState, settings: Se
 }
 
 function withoutLists(job: JobState): JobState {
-  return { ...job, pending: [], retried: new Map(), witness: null };
+  return { ...job, pending: [], ledgerFiles: [], merged: [], retried: new Map(), witness: null };
 }
 
 function joinStatus(notes: Note[]): Status {

@@ -1,10 +1,20 @@
+import pMap from 'p-map';
 import { checksum } from '../../checkpoint/format/checksum.js';
 import { DogearError, quoteWhole } from '../../errors.js';
 import { hasCome } from '../../ranks/poll.js';
 import { newLedgerKey } from '../ledger/files.js';
-import { asFolder, failedKey, PART, persist, stagingFolder, type Places } from '../places.js';
+import { newVersionsKey } from '../ledger/versions.js';
+import {
+  asFolder,
+  failedKey,
+  PART,
+  persist,
+  spareKey,
+  stagingFolder,
+  type Places,
+} from '../places.js';
 import { Folder } from '../sinks/files.js';
-import type { Output, Target } from '../sinks/output.js';
+import type { Output, StagedCopy, Target } from '../sinks/output.js';
 import type { FileKind, JobState, NamedFile, StagedFile } from './job-state.js';
 
 /** Names staged files, moves them to where users read them, and deletes what is no longer needed. */
@@ -14,11 +24,14 @@ export class Publisher {
   constructor(
     readonly places: Places,
     readonly output: Output,
+    readonly checkFence: () => Promise<void>,
   ) {
     this.#targets = {
       results: output,
       failed: new Folder(places.output, ({ files }) => failedKey(files.failed)),
-      ledger: new Folder(places.ledger, newLedgerKey),
+      ledger: new Folder(places.ledger, (job) =>
+        job.isVersioned ? newVersionsKey() : newLedgerKey(),
+      ),
     };
   }
 
@@ -29,6 +42,7 @@ export class Publisher {
       const named = { kind, ...file, key: this.#targets[kind].nextKey(job) };
       job.pending.push(named);
       job.files[kind]++;
+      if (kind === 'ledger') job.ledgerFiles.push(named);
       return named;
     });
   }
@@ -41,12 +55,16 @@ export class Publisher {
     const { checkpoint } = this.places;
     const turnOf = ({ kind }: NamedFile): number => Number(kind === 'ledger');
     for (const file of files.toSorted((a, b) => turnOf(a) - turnOf(b))) {
-      const bytes = await persist(() => checkpoint.get(file.staged));
-      const isSound = bytes && checksum(file.staged, bytes) === file.checksum;
-      if (await this.#targets[file.kind].publish(file, isSound ? bytes : undefined)) {
-        await persist(() => checkpoint.delete(file.staged));
+      const copy = await this.#read(file);
+      if (await this.#targets[file.kind].publish(file, copy, this.checkFence)) {
+        for (const key of copiesOf(file)) await persist(() => checkpoint.delete(key));
       } else await this.#checkIsGivenUp(file);
     }
+  }
+
+  /** Deletes the ledger's files that the last commit has merged. It must be published. */
+  async discardMerged({ merged }: JobState): Promise<void> {
+    await pMap(merged, (key) => persist(() => this.places.ledger.delete(key)), { concurrency: 16 });
   }
 
   /** Deletes the files of `failed/` that later ones have replaced. Those must be published. */
@@ -67,6 +85,16 @@ export class Publisher {
     }
   }
 
+  async #read(file: NamedFile): Promise<StagedCopy> {
+    let found: StagedCopy = 'gone';
+    for (const key of copiesOf(file)) {
+      const bytes = await persist(() => this.places.checkpoint.get(key));
+      if (bytes && checksum(file.staged, bytes) === file.checksum) return bytes;
+      if (bytes) found = 'damaged';
+    }
+    return found;
+  }
+
   /** Its rows count as finished, so only the user may decide to go on without it. */
   async #checkIsGivenUp({ kind, key, staged }: NamedFile): Promise<void> {
     const { checkpoint } = this.places;
@@ -82,4 +110,8 @@ export class Publisher {
     const advice = `If either was moved or has a backup, put it back and run the job again. ${wayOn}`;
     throw new DogearError('DAMAGED_CHECKPOINT', `${problem} ${advice}`);
   }
+}
+
+function copiesOf({ staged, hasSpare }: NamedFile): string[] {
+  return hasSpare ? [staged, spareKey(staged)] : [staged];
 }

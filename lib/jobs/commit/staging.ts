@@ -7,15 +7,17 @@ import { failureLines } from '../formats/jsonl.js';
 import type { Line, Outcome, Reading } from '../input/batch.js';
 import { encodeIds } from '../ledger/files.js';
 import type { Id } from '../ledger/id.js';
-import { persist } from '../places.js';
+import { encodeVersions, type RowVersion } from '../ledger/versions.js';
+import type { Settings } from '../options.js';
+import { persist, spareKey } from '../places.js';
 import type { ResultFormat } from '../sinks/output.js';
 import { NO_ROWS, type Tally } from '../tally.js';
 import type { StagedFile, StagedKind } from './job-state.js';
 
 /** A file is closed at this size, or at a commit. */
 const FILE_BYTES = 16 * 2 ** 20;
-/** About what a piece takes in memory besides its data. */
-const PIECE_BYTES = 64;
+/** About what these take in memory, a piece besides its data. */
+const [PIECE_BYTES, ID_BYTES, VERSION_BYTES] = [64, 32, 192];
 /** So many files call for a commit before its time. Twice as many hold the job up. */
 const FILES_IN_A_COMMIT = 32;
 
@@ -28,6 +30,8 @@ export interface Finished {
   /** The lines for `failed/`. */
   records?: Uint8Array;
   ids?: Id[];
+  /** Those to record as written, which those of failed rows are not. */
+  versions?: RowVersion[];
   /** If they were set aside before. */
   lines?: Line[];
 }
@@ -43,7 +47,7 @@ export interface StagingOptions {
   /** The start of its files' keys. */
   prefix: string;
   format: ResultFormat;
-  idColumn: string | undefined;
+  settings: Pick<Settings, 'idColumn' | 'versionOf'>;
   /** Ends the wait for room. */
   signal?: AbortSignal;
   /** Hears that `needsCommit` has become true. */
@@ -67,8 +71,11 @@ export class Staging {
     readonly storage: Storage,
     readonly options: StagingOptions,
   ) {
-    const ledger = { toFile: (ids: Id[][]) => encodeIds(options.idColumn as string, ids.flat()) };
-    this.#writers = { results: options.format, failed: this.#records, ledger, known: ledger };
+    const { idColumn, versionOf } = options.settings;
+    const known = { toFile: (ids: Id[][]) => encodeIds(idColumn as string, ids.flat()) };
+    const versions = { toFile: (rows: RowVersion[][]) => encodeVersions(rows.flat()) };
+    const ledger = versionOf ? versions : known;
+    this.#writers = { results: options.format, failed: this.#records, ledger, known };
     this.#changed = new Condition(options.signal);
   }
 
@@ -86,27 +93,50 @@ export class Staging {
   }
 
   /** Encodes the failures of an outcome, and adds it. */
-  addOutcome({ batch: { rows, ids, lines }, results, failures }: Outcome): Finished {
+  addOutcome({ batch, results, failures }: Outcome): Finished {
+    const { rows, ids, lines } = batch;
     const failed = failures.length;
     const records = failed > 0 ? this.#records.encode(failures.map(toRecord)).data : undefined;
-    const finished = { passed: rows.length - failed, failed, results, records, ids, lines };
+    const versions = batch.versions?.filter((_, i) => !failures.some(({ row }) => row === rows[i]));
+    const finished = {
+      passed: rows.length - failed,
+      failed,
+      results,
+      records,
+      ids,
+      versions,
+      lines,
+    };
     this.add(finished);
     return finished;
   }
 
-  add({ passed, failed, results, records, ids, lines }: Finished): void {
+  /** No file ends inside what one call adds, so a row's stale id stays with its new results. */
+  add({ passed, failed, results, records, ids, versions, lines }: Finished): void {
+    const { tally } = this;
     for (const piece of results) this.#add('results', piece);
     if (records) this.#add('failed', { data: records, bytes: records.length });
-    if (ids) this.#addIds('ledger', ids);
-    this.tally.rows += passed;
-    if (!lines) return void (this.tally.failed += failed);
-    this.tally.recovered += passed;
+    if (ids) this.#add('ledger', { data: ids, bytes: ID_BYTES * ids.length });
+    if (versions) this.#addVersions(versions);
+    this.#closeFull();
+    tally.rows += passed;
+    if (!lines) return void (tally.failed += failed);
+    tally.recovered += lines.length - failed;
     for (const line of lines) this.#retried.push(line);
   }
 
-  /** For rank 0 to see whether two ranks have read the same id. */
+  /** For rank 0 to see which ids the ranks have read. */
   addKnown(ids: Id[]): void {
-    this.#addIds('known', ids);
+    this.#add('known', { data: ids, bytes: ID_BYTES * ids.length });
+    this.#closeFull();
+  }
+
+  /** A file that is made already. */
+  addFile(kind: StagedKind, bytes: Uint8Array): void {
+    this.#track(
+      this.#write(kind, () => bytes),
+      bytes.length,
+    );
   }
 
   /** Notes how far the input had come. `open` rows of it are read, but not finished. */
@@ -131,8 +161,12 @@ export class Staging {
     await Promise.allSettled(this.#closed);
   }
 
-  #addIds(kind: StagedKind, ids: Id[]): void {
-    this.#add(kind, { data: ids, bytes: 32 * ids.length });
+  #addVersions(versions: RowVersion[]): void {
+    const stale = versions.filter(({ isStale }) => isStale).map(({ id }) => id);
+    const piece = stale.length > 0 && this.options.format.encodeStale?.(stale);
+    if (piece) this.#add('results', piece);
+    this.#add('ledger', { data: versions, bytes: VERSION_BYTES * versions.length });
+    this.tally.changed += stale.length;
   }
 
   #add(kind: StagedKind, { data, bytes }: Piece): void {
@@ -141,15 +175,23 @@ export class Staging {
     if (!file) this.#open.set(kind, (file = { data: [], bytes: 0 }));
     file.data.push(data);
     file.bytes += bytes + PIECE_BYTES;
-    if (file.bytes < FILE_BYTES) return;
-    this.#close(kind, file);
+  }
+
+  #closeFull(): void {
+    for (const [kind, file] of this.#open) if (file.bytes >= FILE_BYTES) this.#close(kind, file);
     if (this.needsCommit) this.options.onDue?.();
   }
 
   #close(kind: StagedKind, { data, bytes }: Piece<unknown[]>): void {
     this.#open.delete(kind);
+    this.#track(
+      this.#write(kind, () => this.#writers[kind].toFile(data.splice(0))),
+      bytes,
+    );
+  }
+
+  #track(writing: Promise<StagedFile>, bytes: number): void {
     this.#unwrittenBytes += bytes;
-    const writing = this.#write(kind, data);
     this.#closed.push(writing);
     void writing
       .catch(() => {
@@ -162,10 +204,15 @@ export class Staging {
       });
   }
 
-  async #write(kind: StagedKind, pieces: unknown[]): Promise<StagedFile> {
+  async #write(
+    kind: StagedKind,
+    make: () => Uint8Array | Promise<Uint8Array>,
+  ): Promise<StagedFile> {
     const staged = `${this.options.prefix}${this.#count++}`;
-    const bytes = await this.#writers[kind].toFile(pieces.splice(0));
+    const bytes = await make();
+    const hasSpare = kind === 'results' && this.options.format.hasSpare === true;
     await persist(() => this.storage.put(staged, bytes));
-    return { kind, staged, checksum: checksum(staged, bytes) };
+    if (hasSpare) await persist(() => this.storage.put(spareKey(staged), bytes));
+    return { kind, staged, checksum: checksum(staged, bytes), bytes: bytes.length, hasSpare };
   }
 }

@@ -23,7 +23,7 @@ export function suspectOutput(
 ): DogearError {
   const parts = [...new Set([0, files.results - 1])].map((part) => `${partName(part)}.${format}`);
   const holder =
-    files.results > 0
+    files.results > 0 && format !== 'sink'
       ? `The output ${parts.join(' to ')} in ${quoteWhole(output.url)}`
       : 'What the job has written';
   const problem =

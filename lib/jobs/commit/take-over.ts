@@ -8,10 +8,10 @@ import { isAlike } from '../ledger/id.js';
 import type { Settings } from '../options.js';
 import { asFolder, pad, persist } from '../places.js';
 import type { ResultFormat } from '../sinks/output.js';
-import { adopt, type JobState, type Saved, type StoredBookmark } from './job-state.js';
+import { adopt, advance, type JobState, type Saved, type StoredBookmark } from './job-state.js';
 import { applyLoaderChanges, type LoaderChanges } from './loader-changes.js';
 import { followRows, logFolder, type LogRecord } from './log.js';
-import { addCounts, checkBudget } from './planner.js';
+import { checkBudget } from './planner.js';
 import type { Publisher } from './publisher.js';
 import { Staging, type Finished } from './staging.js';
 
@@ -42,7 +42,7 @@ export class TakeOver {
     }
     if (!this.#staging) return { job: this.#job, bookmarks };
     const cut = await this.#staging.cut();
-    const job = addCounts(this.#job, this.#job, cut.tally, cut.retried);
+    const job = advance(this.#job, this.#job, cut.tally, cut.retried);
     job.columns ??= this.#staging.options.format.columns ?? null;
     checkBudget(job, this.#job, this.settings);
     this.publisher.name(job, cut.files);
@@ -80,7 +80,7 @@ export class TakeOver {
   async #stage({ finished }: LogRecord): Promise<boolean> {
     if (finished.length === 0) return true;
     const staging = (this.#staging ??= this.#begin());
-    const ids = finished.flatMap((each) => each.ids ?? []);
+    const ids = finished.flatMap((each) => each.ids ?? each.versions?.map(({ id }) => id) ?? []);
     const known = this.#ids;
     if (ids.some((id) => known.has(id) || !isAlike(id, known.sample ?? id))) return false;
     const decoded = decode(finished, staging.options.format);
@@ -97,7 +97,7 @@ export class TakeOver {
     return new Staging(publisher.places.checkpoint, {
       prefix: `${team.folder}logged-`,
       format: publisher.output.formatFor(this.#job, team),
-      idColumn: settings.idColumn,
+      settings,
     });
   }
 }

@@ -1,42 +1,54 @@
-import { DogearError } from '../../errors.js';
+import { DogearError, quoteWhole } from '../../errors.js';
 import type { DataLoader } from '../../loader/index.js';
+import type { Bookmark, JobState, StoredBookmark } from '../commit/job-state.js';
+import type { Staging } from '../commit/staging.js';
 import { decodeExactly } from '../exact.js';
-import { IdSet } from '../ledger/id-set.js';
-import { duplicateId, idOf, type Id } from '../ledger/id.js';
+import { FailedRows } from '../failures/records.js';
+import type { Witness } from '../failures/witness.js';
+import { readLedger } from '../ledger/files.js';
+import { readVersions } from '../ledger/job-ledger.js';
+import { versioner, type Versions } from '../ledger/versions.js';
 import type { Settings } from '../options.js';
-import { slice, type Batch, type Line, type Reading } from './batch.js';
+import type { Places } from '../places.js';
+import { Gatherer, slice, type Batch, type Reading } from './batch.js';
+import { changedRows, newRows, type Terms } from './by-ids.js';
 import { lengthOf } from './open.js';
 
-/** What earlier runs have left, for a job that resumes by position. */
-export interface PastByPosition {
-  /** The rows that were read and not finished, encoded. */
-  open: Iterable<Uint8Array>;
-  /** The rows to try again. */
-  failed: AsyncIterable<{ row: unknown; line: Line }> | [];
-}
-
-/** The same, for a job that resumes by ids. */
-export interface PastByIds {
-  finished: IdSet;
-  /** The rows to try again. */
-  failed: Map<Id, Line>;
-  /** Hears of the rows that the ledger has. */
-  onKnown(ids: Id[], rows: unknown[]): void;
+/** What earlier runs have left, and who is to hear of the rows that they finished. */
+export interface Past {
+  places: Places;
+  /** With all its files published. */
+  job: JobState;
+  staging: Staging;
+  witness: Witness;
+  signal: AbortSignal;
 }
 
 /** A rank's rows that are still to do, in batches. */
 export class Input {
+  /** Where this rank starts. The open rows of each earlier rank go to one rank of this run. */
+  readonly start: Bookmark;
   /** How many rows all ranks have, once that is known. */
   total: number | undefined;
   /** The file whose rows, given earlier, have turned out to be unreliable. */
   suspectFile: string | null = null;
+  /** Until this is false, the ledger's files must stay as they are. */
+  needsLedger: boolean;
+  /** With `versionOf`, what the sink had when this run began, and which of those rows it has read. */
+  versions: Versions | undefined;
 
   constructor(
     readonly settings: Settings,
     /** An idle rank has none. */
     readonly loader: DataLoader | undefined,
+    bookmarks: StoredBookmark[],
   ) {
-    this.total = settings.total;
+    const { rank, worldSize, total, idColumn } = settings;
+    this.total = total;
+    this.needsLedger = idColumn !== undefined && loader !== undefined;
+    const own = bookmarks.filter((_, earlier) => earlier % worldSize === rank);
+    const rows = own.flatMap(({ open }) => [...open.values()]);
+    this.start = { loader: this.reading().loader, open: new Map(rows.entries()), logged: 0 };
   }
 
   /** Where it stands after the last batch. */
@@ -49,22 +61,39 @@ export class Input {
     };
   }
 
-  /** The open rows come first and are numbered from 0, as the bookmark numbers them. */
-  async *byPosition({ open, failed }: PastByPosition): AsyncGenerator<Batch> {
-    const { batchSize } = this.settings;
-    await this.#open();
-    const carried: Batch = { rows: Array.from(open, decodeExactly), first: 0 };
-    let first = carried.rows.length;
-    for (let at = 0; at < first; at += batchSize) yield slice(carried, at, at + batchSize);
-
-    let again = { rows: [] as unknown[], lines: [] as Line[] };
-    for await (const { row, line } of failed) {
-      again.lines.push(line);
-      if (again.rows.push(row) < batchSize) continue;
-      yield again;
-      again = { rows: [], lines: [] };
+  async *batches(past: Past): AsyncGenerator<Batch> {
+    const { loader, settings } = this;
+    const { idColumn, versionOf, batchSize, retryFailed, rank } = settings;
+    if (loader?.epoch === 0) {
+      await loader.open();
+      if (loader.length !== undefined) this.total ??= lengthOf(loader.stateDict());
     }
-    if (again.rows.length > 0) yield again;
+    const failedRows = new FailedRows(past.places.output, past.job);
+    if (!idColumn) return yield* this.#byPosition(retryFailed ? failedRows : undefined);
+    if (!loader) return;
+    const failed =
+      retryFailed || versionOf ? await failedRows.ids(idColumn, rank === 0) : new Map();
+    const terms = { idColumn, batchSize, failed };
+    const batches = await (versionOf
+      ? this.#byVersions(past, terms, versionOf)
+      : this.#byIds(past, terms));
+    this.needsLedger = false;
+    yield* batches;
+  }
+
+  /** The open rows come first and are numbered from 0, as the bookmark numbers them. */
+  async *#byPosition(failed: FailedRows | undefined): AsyncGenerator<Batch> {
+    const { batchSize, rank, worldSize } = this.settings;
+    const open: Batch = { rows: Array.from(this.start.open.values(), decodeExactly), first: 0 };
+    let first = open.rows.length;
+    for (let at = 0; at < first; at += batchSize) yield slice(open, at, at + batchSize);
+
+    const again = new Gatherer(batchSize);
+    for await (const { row, line } of failed?.rows(rank, worldSize) ?? []) {
+      const full = again.add(row, { line });
+      if (full) yield full;
+    }
+    yield* again.rest();
 
     for await (const rows of this.#read()) {
       yield { rows, first };
@@ -72,47 +101,36 @@ export class Input {
     }
   }
 
-  /** Leaves out the rows that the ledger has, and makes full batches of the others. */
-  async *byIds(idColumn: string, readPast: () => Promise<PastByIds>): AsyncGenerator<Batch> {
-    if (!(await this.#open())) return;
-    const { batchSize } = this.settings;
-    const { finished, failed, onKnown } = await readPast();
-    const seen = new IdSet();
-    let fresh = { rows: [] as unknown[], ids: [] as Id[] };
-    let again = { rows: [] as unknown[], lines: [] as Line[] };
-    for await (const rows of this.#read()) {
-      const [knownIds, knownRows]: [Id[], unknown[]] = [[], []];
-      for (const row of rows) {
-        const id = idOf(row, idColumn, finished.sample ?? seen.sample);
-        if (!seen.add(id)) throw duplicateId(id, idColumn);
-        if (!finished.has(id)) {
-          fresh.ids.push(id);
-          if (fresh.rows.push(row) < batchSize) continue;
-          yield fresh;
-          fresh = { rows: [], ids: [] };
-          continue;
-        }
-        knownIds.push(id);
-        knownRows.push(row);
-        const line = failed.get(id);
-        if (!line) continue;
-        again.lines.push(line);
-        if (again.rows.push(row) < batchSize) continue;
-        yield again;
-        again = { rows: [], lines: [] };
-      }
-      onKnown(knownIds, knownRows);
+  async #byIds(past: Past, terms: Terms): Promise<AsyncIterable<Batch>> {
+    const { places, job, staging, witness, signal } = past;
+    const finished = await readLedger(places.ledger, terms.idColumn, signal);
+    const count = job.rows + job.failed;
+    if (finished.size < count) {
+      const problem = `The job has finished ${count} rows, but ${quoteWhole(places.ledger.url)} has only`;
+      const advice = 'Restore the ledger, or start afresh with another checkpoint and output.';
+      throw new DogearError('DAMAGED_LEDGER', `${problem} ${finished.size} ids. ${advice}`);
     }
-    yield* [again, fresh].filter(({ rows }) => rows.length > 0);
+    return newRows(this.#read(), finished, terms, (ids, rows) => {
+      staging.tally.known += ids.length;
+      witness.seek(ids, rows);
+      if (this.settings.worldSize > 1) staging.addKnown(ids);
+    });
   }
 
-  /** Returns whether the loader has rows left. It refuses other data than the job began with. */
-  async #open(): Promise<boolean> {
-    const { loader } = this;
-    if (loader?.epoch !== 0) return false;
-    await loader.open();
-    if (loader.length !== undefined) this.total ??= lengthOf(loader.stateDict());
-    return true;
+  async #byVersions(
+    { places, job, staging, witness }: Past,
+    terms: Terms,
+    usersVersionOf: (row: unknown) => unknown,
+  ): Promise<AsyncIterable<Batch>> {
+    this.versions = await readVersions(places.ledger, job.ledgerFiles);
+    const versionOf = versioner(usersVersionOf, this.settings.version);
+    return changedRows(this.#read(), this.versions, { ...terms, versionOf }, (read) => {
+      const { ids, unchanged, reverted } = read;
+      staging.tally.known += unchanged.ids.length;
+      witness.seek(unchanged.ids, unchanged.rows);
+      if (reverted.length > 0) staging.add({ passed: 0, failed: 0, results: [], lines: reverted });
+      if (this.settings.worldSize > 1) staging.addKnown(ids);
+    });
   }
 
   async *#read(): AsyncGenerator<unknown[]> {

@@ -38,26 +38,39 @@ export async function readLedger(
   },
 ): Promise<IdSet> {
   const ids = new IdSet();
-  const keys = (await persist(() => storage.list(''))).filter((key) => LEDGER_FILE.test(key));
   const fetch = async (key: string): Promise<[string, Uint8Array | undefined]> => [
     key,
     await persist(() => storage.get(key)),
   ];
-  for await (const [key, bytes] of pMapIterable(keys, fetch, { concurrency: 8 })) {
-    try {
-      await decodeIds(column, bytes ?? new Uint8Array(), signal, (id) => {
-        if (isAlike(id, ids.sample ?? id)) return void ids.add(id);
-        throw new Error(`It has the id ${describe(id)}, and another has ${describe(ids.sample)}.`);
+  const add = (id: Id): void => {
+    if (isAlike(id, ids.sample ?? id)) return void ids.add(id);
+    throw new Error(`It has the id ${describe(id)}, and another has ${describe(ids.sample)}.`);
+  };
+  // A job may merge files meanwhile. It writes the new one first, which a later listing then has.
+  const [read, absent] = [new Set<string>(), new Set<string>()];
+  for (let listings = 2; listings > 0; listings--) {
+    const listed = await persist(() => storage.list(''));
+    const keys = listed.filter((key) => LEDGER_FILE.test(key) && !read.has(key));
+    for await (const [key, bytes] of pMapIterable(keys, fetch, { concurrency: 8 })) {
+      if (!bytes && !absent.has(key)) {
+        absent.add(key);
+        listings = 2;
+        continue;
+      }
+      read.add(key);
+      await decodeIds(column, bytes ?? new Uint8Array(), signal, add).catch((cause) => {
+        signal?.throwIfAborted();
+        onDamage(damagedFile(asFolder(storage.url) + key, cause));
       });
-    } catch (cause) {
-      signal?.throwIfAborted();
-      const problem = `Expected a Parquet file of ids at ${quoteWhole(asFolder(storage.url) + key)}.`;
-      const advice = 'Restore it from a copy, or move it away if it is no part of the ledger.';
-      const message = `${problem} ${(cause as Error).message} ${advice}`;
-      onDamage(new DogearError('DAMAGED_LEDGER', message, { cause }));
     }
   }
   return ids;
+}
+
+function damagedFile(url: string, cause: Error): DogearError {
+  const problem = `Expected a Parquet file of ids at ${quoteWhole(url)}. ${cause.message}`;
+  const advice = 'Restore it from a copy, or move it away if it is no part of the ledger.';
+  return new DogearError('DAMAGED_LEDGER', `${problem} ${advice}`, { cause });
 }
 
 /** Holds one row group at a time. */

@@ -1,14 +1,10 @@
 import { CheckpointStore } from '../../checkpoint/index.js';
 import { quoteWhole, warn } from '../../errors.js';
 import type { Storage } from '../../storage/index.js';
+import type { RankState } from '../commit/job-state.js';
 import { folderOf } from '../places.js';
 import { readLedger } from './files.js';
-
-/** What every version of a job's state has, on rank 0. */
-interface SavedJob {
-  jobVersion?: number;
-  job?: { idColumn: string | null; rows: number; failed: number; pending: unknown[] } | null;
-}
+import { readVersions } from './job-ledger.js';
 
 export interface LedgerReport {
   ids: number;
@@ -24,16 +20,24 @@ export async function verifyLedger(
   elsewhere?: Storage,
 ): Promise<LedgerReport | undefined> {
   const store = await CheckpointStore.open(checkpoint, { readOnly: true });
-  const { jobVersion, job } = Object((await store.loadAll())?.states[0]) as SavedJob;
+  const { jobVersion, job } = Object((await store.loadAll())?.states[0]) as Partial<RankState>;
   if (!jobVersion || !job?.idColumn) return undefined;
   const ledger = elsewhere ?? folderOf(checkpoint, 'ledger/');
-  if (!elsewhere && job.rows + job.failed > 0 && (await ledger.list('')).length === 0) {
+  if (!elsewhere && job.files.ledger > 0 && (await ledger.list('')).length === 0) {
     const problem = "The job's ledger is not in its checkpoint, and was not checked.";
     warn('LEDGER_NOT_VERIFIED', `${problem} Name its location with --ledger.`);
     return undefined;
   }
   const problems: string[] = [];
-  const onDamage = ({ message }: Error): void => void problems.push(message);
+  const onDamage = ({ message }: Error): undefined => void problems.push(message);
+  if (job.isVersioned) {
+    const isPublished = ({ key }: { key: string }): boolean =>
+      !job.pending.some((file) => file.key === key);
+    const versions = await readVersions(ledger, job.ledgerFiles.filter(isPublished)).catch(
+      onDamage,
+    );
+    return { ids: versions?.size ?? 0, problems };
+  }
   const { size } = await readLedger(ledger, job.idColumn, undefined, onDamage);
   // The ids of the last commit may not have been published yet.
   const finished = job.pending.length > 0 ? 0 : job.rows + job.failed;

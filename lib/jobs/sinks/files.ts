@@ -1,6 +1,6 @@
 /** Output as files in a folder. Nothing there is ever replaced. */
 import { checksum } from '../../checkpoint/format/checksum.js';
-import { describe, DogearError, quoteWhole, warn } from '../../errors.js';
+import { DogearError, quoteWhole, warn } from '../../errors.js';
 import type { Team } from '../../ranks/team.js';
 import type { Storage } from '../../storage/index.js';
 import { hasBegun, type JobState, type NamedFile } from '../commit/job-state.js';
@@ -11,7 +11,7 @@ import { toShape, type Fields } from '../formats/schema.js';
 import type { Settings } from '../options.js';
 import { asFolder, PART, partName, persist, type Places } from '../places.js';
 import { NO_RESULTS } from './none.js';
-import type { Output, ResultFormat, Target } from './output.js';
+import { asList, type Output, type ResultFormat, type StagedCopy, type Target } from './output.js';
 
 export class Folder implements Target {
   constructor(
@@ -19,9 +19,10 @@ export class Folder implements Target {
     readonly nextKey: (job: JobState) => string,
   ) {}
 
-  async publish(file: NamedFile, bytes: Uint8Array | undefined): Promise<boolean> {
+  async publish(file: NamedFile, copy: StagedCopy): Promise<boolean> {
     const { storage } = this;
-    if (bytes && (await persist(() => storage.putIfAbsent(file.key, bytes)))) return true;
+    if (typeof copy !== 'string' && (await persist(() => storage.putIfAbsent(file.key, copy))))
+      return true;
     const published = await persist(() => storage.get(file.key));
     if (!published) return false;
     if (checksum(file.staged, published) === file.checksum) return true;
@@ -73,12 +74,6 @@ function jsonResults(): ResultFormat {
   };
 }
 
-function asList(results: unknown): unknown[] {
-  if (Array.isArray(results)) return results;
-  const problem = `Expected an array of results from process; found ${describe(results)}.`;
-  throw new DogearError('INVALID_RESULT', `${problem} Return [] for none, or leave output out.`);
-}
-
 /** The visible files of the output, without a checkpoint or ledger that lies inside it. */
 export async function listOutput({ checkpoint, output, ledger }: Places): Promise<string[]> {
   const keys = await persist(() => output.list(output === checkpoint ? 'failed/' : ''));
@@ -104,7 +99,7 @@ export function checkOutput(keys: string[], job: JobState, { output }: Places): 
 
 /** `keys` must be listed after recovery. */
 export function warnOfMissingOutput(keys: string[], job: JobState, places: Places): void {
-  const named = job.files.results + job.files.failed - job.failedFrom;
+  const named = (job.format === 'sink' ? 0 : job.files.results) + job.files.failed - job.failedFrom;
   const found = keys.filter((key) => PART.test(key)).length;
   if (found >= named) return;
   const problem = `${quoteWhole(places.output.url)} has ${found} of the job's ${named} files.`;

@@ -1,18 +1,27 @@
 /** The seam between a job's commits and the place where its results go. */
+import { describe, DogearError } from '../../errors.js';
 import type { Team } from '../../ranks/team.js';
 import type { JobState, NamedFile } from '../commit/job-state.js';
 import type { Format, Piece } from '../formats/format.js';
+import type { Id } from '../ledger/id.js';
 
 /** How results become the bytes of a staged file. */
 export interface ResultFormat extends Omit<Format, 'encode'> {
   /** It is false where the calls do the writing, and what they return is dropped. */
   readonly isStored: boolean;
+  /** Whether each file is staged twice, since the output cannot give a damaged one back. */
+  readonly hasSpare?: boolean;
   /** Copies what a call returned. Throws `INVALID_RESULT` for what cannot be stored. */
   encode(results: unknown): Piece;
+  /** Says that the earlier results of these rows no longer hold, if the output can be told. */
+  encodeStale?(ids: Id[]): Piece;
   /** The same results as bytes for the log, which a later run reads with `fromLog`. */
   toLog(results: unknown, piece: Piece): Uint8Array;
   fromLog(bytes: Uint8Array): Piece;
 }
+
+/** The bytes of a staged file, or why there are none. */
+export type StagedCopy = Uint8Array | 'gone' | 'damaged';
 
 /** Where staged files of one kind go once a commit has named them. */
 export interface Target {
@@ -20,10 +29,9 @@ export interface Target {
   nextKey(job: JobState): string;
   /**
    * Makes a file visible. Any number of processes may do so for one file, at any time, and it must
-   * take effect once. `bytes` is absent if the staged copy is gone or damaged. Returns whether the
-   * file is now published, after which the copy is deleted.
+   * take effect once. Returns whether the file is now published, after which its copy is deleted.
    */
-  publish(file: NamedFile, bytes: Uint8Array | undefined): Promise<boolean>;
+  publish(file: NamedFile, copy: StagedCopy, checkFence: () => Promise<void>): Promise<boolean>;
   /** Where a file goes, for messages. */
   urlOf(key: string): string;
 }
@@ -31,4 +39,10 @@ export interface Target {
 export interface Output extends Target {
   /** The format for one run. `team` lets the ranks settle what their files must share. */
   formatFor(job: JobState, team: Team): ResultFormat;
+}
+
+export function asList(results: unknown): unknown[] {
+  if (Array.isArray(results)) return results;
+  const problem = `Expected an array of results from process; found ${describe(results)}.`;
+  throw new DogearError('INVALID_RESULT', `${problem} Return [] for none, or leave output out.`);
 }

@@ -1,0 +1,79 @@
+/** The files that a job has written to its ledger, which its checkpoint lists, and their merging. */
+import { pMapIterable } from 'p-map';
+import { checksum } from '../../checkpoint/format/checksum.js';
+import { DogearError, quoteWhole } from '../../errors.js';
+import type { Storage } from '../../storage/index.js';
+import type { NamedFile } from '../commit/job-state.js';
+import { asFolder, persist } from '../places.js';
+import { decodeIds, encodeIds } from './files.js';
+import type { Id } from './id.js';
+import { Versions } from './versions.js';
+
+/** Files are merged once there are so many, and at least half of them at a time. */
+const MOST_FILES = 16;
+/** A file of ids has this size at most after a merge, which holds its ids on the heap. */
+const MOST_ID_BYTES = 8 * 2 ** 20;
+
+/**
+ * From which file on the list is to be merged, if it is time. An older file joins only if the newer
+ * ones outweigh half of it, so that an entry is rewritten a few times however long the job runs.
+ */
+export function mergeFrom(files: NamedFile[]): number | undefined {
+  if (files.length < MOST_FILES) return undefined;
+  let from = MOST_FILES / 2;
+  let bytes = sizeOf(files.slice(from));
+  while (from > 0 && files[from - 1].bytes <= 2 * bytes) bytes += files[--from].bytes;
+  return from;
+}
+
+/** Whether a file of ids may still be merged, and so stays on the list. */
+export function isSmall({ bytes }: NamedFile): boolean {
+  return bytes < MOST_ID_BYTES / 2;
+}
+
+/** The same ids in as few files as may be. */
+export async function* mergeIds(
+  storage: Storage,
+  files: NamedFile[],
+  column: string,
+): AsyncGenerator<Uint8Array> {
+  let [ids, bytes]: [Id[], number] = [[], 0];
+  for await (const file of readFiles(storage, files)) {
+    await decodeIds(column, file, undefined, (id) => void ids.push(id));
+    if ((bytes += file.length) < MOST_ID_BYTES / 2) continue;
+    yield encodeIds(column, ids);
+    [ids, bytes] = [[], 0];
+  }
+  if (ids.length > 0) yield encodeIds(column, ids);
+}
+
+export async function readVersions(storage: Storage, files: NamedFile[]): Promise<Versions> {
+  const size = sizeOf(files);
+  if (size >= 2 ** 32 - 1) {
+    const problem = `The versions of the job's rows take ${size} bytes, and at most 4 GiB are read.`;
+    throw new DogearError('TOO_LARGE', `${problem} Divide the input among several jobs.`);
+  }
+  const all = Buffer.allocUnsafeSlow(size);
+  let at = 0;
+  for await (const file of readFiles(storage, files)) {
+    all.set(file, at);
+    at += file.length;
+  }
+  return new Versions(all);
+}
+
+function readFiles(storage: Storage, files: NamedFile[]): AsyncIterable<Uint8Array> {
+  const read = async (file: NamedFile): Promise<Uint8Array> => {
+    const bytes = await persist(() => storage.get(file.key));
+    if (bytes && checksum(file.staged, bytes) === file.checksum) return bytes;
+    const url = quoteWhole(asFolder(storage.url) + file.key);
+    const problem = `The ledger's file ${url} ${bytes ? 'does not match its checksum' : 'is missing'}.`;
+    const advice = 'Restore it from a copy, or start afresh with another checkpoint.';
+    throw new DogearError('DAMAGED_LEDGER', `${problem} ${advice}`);
+  };
+  return pMapIterable(files, read, { concurrency: 2 });
+}
+
+function sizeOf(files: NamedFile[]): number {
+  return files.reduce((sum, { bytes }) => sum + bytes, 0);
+}

@@ -1,0 +1,110 @@
+/** Output to a user's `Sink`. Each staged file is one call of `write`. */
+import { randomUUID } from 'node:crypto';
+import pRetry from 'p-retry';
+import { copyRow } from '../../data/row.js';
+import { DogearError, quote } from '../../errors.js';
+import type { NamedFile } from '../commit/job-state.js';
+import { decodeSeries, encodeExactly } from '../exact.js';
+import type { Piece } from '../formats/format.js';
+import type { Id } from '../ledger/id.js';
+import type { Settings } from '../options.js';
+import { asList, type Output, type ResultFormat, type StagedCopy } from './output.js';
+import type { Sink } from './sink.js';
+
+const LONGEST_PAUSE_MS = 60_000;
+
+/** A file is a series of CBOR items: arrays of results, and objects with stale ids. */
+type Item = unknown[] | { stale: Id[] };
+
+const toPiece = (data: Uint8Array): Piece => ({ data, bytes: data.length });
+
+const EXACT_RESULTS: ResultFormat = {
+  isStored: true,
+  hasSpare: true,
+  encode(results) {
+    const list = asList(results);
+    try {
+      return toPiece(list.length > 0 ? encodeExactly(list) : new Uint8Array());
+    } catch (error) {
+      throw explain(list, error);
+    }
+  },
+  encodeStale: (stale) => toPiece(encodeExactly({ stale })),
+  toFile: (pieces) => Buffer.concat(pieces as Uint8Array[]),
+  toLog: (_, { data }) => data as Uint8Array,
+  fromLog: toPiece,
+};
+
+export class SinkOutput implements Output {
+  constructor(
+    readonly sink: Sink<unknown>,
+    readonly settings: Settings,
+  ) {}
+
+  formatFor(): ResultFormat {
+    return EXACT_RESULTS;
+  }
+
+  nextKey(): string {
+    return randomUUID();
+  }
+
+  urlOf(key: string): string {
+    return `the sink's commit ${key}`;
+  }
+
+  /** The two staged copies are deleted only after a write, so if both are gone there was one. */
+  async publish(
+    { key }: NamedFile,
+    copy: StagedCopy,
+    checkFence: () => Promise<void>,
+  ): Promise<boolean> {
+    if (typeof copy === 'string') return copy === 'gone';
+    const { retries, retryDelayMs, signal } = this.settings;
+    let failure: { error: unknown } | undefined;
+    const attempt = async (): Promise<void> => {
+      failure = undefined;
+      await checkFence();
+      // Anew each time, since a sink may change what it is given.
+      const items = [...decodeSeries(copy)] as Item[];
+      const results = items.flatMap((item) => (Array.isArray(item) ? item : []));
+      const stale = items.flatMap((item) => (Array.isArray(item) ? [] : item.stale));
+      try {
+        await this.sink.write({ key, results, stale });
+      } catch (error) {
+        failure = { error };
+        throw sinkFailed(key, error);
+      }
+    };
+    await pRetry(attempt, {
+      ...{
+        retries,
+        minTimeout: retryDelayMs,
+        maxTimeout: Math.max(retryDelayMs, LONGEST_PAUSE_MS),
+      },
+      shouldRetry: () => failure !== undefined && !signal?.aborted,
+    });
+    return true;
+  }
+}
+
+/** Other ranks hear this through the storage, so it quotes no message, which might hold a password. */
+function sinkFailed(key: string, cause: unknown): DogearError {
+  const { code } = Object(cause) as { code?: unknown };
+  const how = typeof code === 'string' ? `, with the code ${quote(code)}` : '';
+  const problem = `The sink failed to write the commit ${key}${how}. Its error is the cause of this one.`;
+  const advice = 'Nothing is lost: run the job again, and that commit is offered first.';
+  return new DogearError('SINK_FAILED', `${problem} ${advice}`, { cause });
+}
+
+/** The copy of a row refuses the same values as the encoding, and can say where they are. */
+function explain(results: unknown[], cause: unknown): DogearError {
+  let reason = cause as DogearError;
+  try {
+    copyRow(results, undefined, 'results');
+  } catch (error) {
+    reason = error as DogearError;
+  }
+  const message = `A result cannot be kept for the sink. ${reason.message}`;
+  return new DogearError('INVALID_RESULT', message, { path: reason.path, cause });
+}

@@ -1,0 +1,213 @@
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { describe, expect, it } from 'vitest';
+import { from, jsonl } from '../../lib/data/index.js';
+import { RowLedger } from '../../lib/jobs/index.js';
+import { verifyLedger } from '../../lib/jobs/ledger/verify.js';
+import { readStatus } from '../../lib/jobs/status.js';
+import { catchWarnings, contents, flipBit } from '../checkpoint/stores.js';
+import { newFolder } from '../folders.js';
+import { httpError, idsOf, isRowError, newJob, range, readRows, refused } from './jobs.js';
+import { rowsOf, sorted, stopAfter } from './jobs.js';
+import { Table } from './sinks.js';
+
+const down = () =>
+  Promise.reject(Object.assign(new Error('postgres://me:secret@db'), { code: '57P01' }));
+
+describe('a sink', () => {
+  async function sinkJob(count, options = {}) {
+    const sink = new Table();
+    return { sink, ...(await newJob(count, { output: undefined, sink, ...options })) };
+  }
+
+  it('gets the results in order, with their types', async () => {
+    const result = {
+      at: new Date(1),
+      big: 2n ** 70n,
+      vector: new Float32Array([0.1]),
+      none: undefined,
+    };
+    const full = (id) => ({ id, ...result, bytes: Buffer.from('a'), tags: new Set([NaN]) });
+    const job = await sinkJob(10, { process: (rows) => idsOf(rows).map(full) });
+    expect(await job.run()).toEqual({ rows: 10, failed: 0, skipped: 0, finished: true });
+    expect(job.sink.rows).toStrictEqual(range(10).map(full));
+  });
+
+  it('gets no result that would lose its type', async () => {
+    const job = await sinkJob(1, { processRow: () => ({ url: new URL('file:///a') }) });
+    await refused(job.run(), 'INVALID_RESULT', 'results[0].url');
+  });
+
+  it('is tried again after a lost reply, with the same key and content', async () => {
+    const job = await sinkJob(10);
+    job.sink.after = ({ results }) => (job.sink.writes < 3 ? (results.pop(), down()) : undefined);
+    await job.run();
+    expect([idsOf(job.sink.rows), job.sink.writes, job.sink.offered.size]).toEqual([
+      range(10),
+      3,
+      1,
+    ]);
+  });
+
+  it.each(['no', '', '.spare'])(
+    'that fails is offered the commit first, with %j copy damaged',
+    async (ending) => {
+      const job = await sinkJob(12, { maxFailedRows: 12, processRow: (row) => row });
+      job.sink.before = down;
+      const error = await refused(
+        job.run({ dataset: rowsOf(range(8)), idColumn: 'id' }),
+        'SINK_FAILED',
+        '57P01',
+      );
+      const [key] = job.sink.offered.keys();
+      expect([error.message.includes(key), error.message.includes('secret')]).toEqual([
+        true,
+        false,
+      ]);
+      const spare = (await job.checkpoint.list('staging/')).find((key) => key.endsWith('.spare'));
+      if (ending !== 'no') await flipBit(job.checkpoint, spare.replace('.spare', ending));
+      job.sink.before = () => {};
+      expect(await job.run({ idColumn: 'id' })).toMatchObject({ rows: 12, failed: 0 });
+      expect([...job.sink.applied][0]).toBe(key);
+      expect([idsOf(job.sink.rows), job.calls.flat()]).toEqual([range(12), range(12)]);
+    },
+  );
+
+  it.each([
+    [{ output: 'memory:' }, 'either output or sink'],
+    [{ sink: () => {} }, 'a method write'],
+    [{ versionOf: () => 1 }, 'idColumn and sink'],
+    [{ allowEmptyInput: true }, 'only with versionOf'],
+    [{ idColumn: 'id', versionOf: async () => 1 }, 'from versionOf'],
+    [{ idColumn: 'id', versionOf: (row) => row.missing }, 'found undefined'],
+  ])('is refused with %o', async (options, phrase) => {
+    const job = await sinkJob(4);
+    await refused(job.run(options), 'INVALID_ARGUMENT', phrase);
+    expect(job.calls).toEqual([]);
+  });
+});
+
+describe('versionOf', () => {
+  /** A job that gives a result for each word of a text, and fails on the text "bad". */
+  async function indexJob(options = {}) {
+    const sink = new Table();
+    const processRow = ({ id, text }) =>
+      text === 'bad'
+        ? Promise.reject(httpError(400))
+        : (text.match(/\S+/g) ?? []).map((text) => ({ id, text }));
+    const job = await newJob(0, {
+      ...{ output: undefined, sink, processRow, isRowError, maxFailedRows: 9 },
+      ...{ idColumn: 'id', versionOf: ({ text }) => text, ...options },
+    });
+    const input = (texts) => ({
+      dataset: () => from(Object.entries(texts).map(([id, text]) => ({ id, text }))),
+    });
+    const sync = (texts, more = {}) => job.run({ ...input(texts), ...more });
+    return { ...job, sink, sync, input, failed: () => readRows(job.checkpoint, 'failed/') };
+  }
+
+  it('makes the sink match the input, through edits, deletions and reverts', async () => {
+    const job = await indexJob();
+    const first = { a: 'one two', b: 'three', c: 'four', d: 'fünf'.repeat(40), e: 'six' };
+    await job.sync(first);
+    const before = job.sink.lines;
+    const result = await job.sync({ a: 'uno', b: 'three', d: first.d, e: '', f: 'seven' });
+    const changes = { new: 1, changed: 2, unchanged: 2, removed: 1 };
+    expect(result).toEqual({ rows: 5, failed: 0, skipped: 0, finished: true, changes });
+    expect(await readStatus(job.checkpoint)).toMatchObject({ changes });
+    expect(job.sink.lines).toEqual(['a:uno', 'b:three', `d:${first.d}`, 'f:seven']);
+    await job.sync(first);
+    expect(job.sink.lines).toEqual(before);
+
+    const done = [job.calls.length, job.sink.writes];
+    expect((await job.sync(first)).changes).toMatchObject({ unchanged: 5 });
+    expect([job.calls.length, job.sink.writes]).toEqual(done);
+  });
+
+  it('takes every row for a changed one under a new version of the job', async () => {
+    const job = await indexJob();
+    await job.sync({ a: 'one', b: 'two' }, { version: '1' });
+    const { changes } = await job.sync({ a: 'one', b: 'two' }, { version: '2' });
+    expect([changes.changed, job.sink.lines]).toEqual([2, ['a:one', 'b:two']]);
+    await refused(job.sync({ a: 'one' }, { versionOf: undefined }), 'WRONG_JOB', 'versionOf');
+  });
+
+  it('keeps the old results of a row that fails, until it is mended, reverted or gone', async () => {
+    const job = await indexJob();
+    await job.sync({ a: 'one', b: 'two', c: 'three' });
+    const broken = { a: 'bad', b: 'bad', c: 'bad', d: 'bad' };
+    for (let run = 0; run < 2; run++)
+      expect(await job.sync(broken)).toMatchObject({ rows: 3, failed: 4 });
+    expect([job.sink.lines, (await job.failed()).length]).toEqual([
+      ['a:one', 'b:two', 'c:three'],
+      4,
+    ]);
+    expect(await job.sync({ a: 'uno', b: 'two' })).toMatchObject({ rows: 2, failed: 0 });
+    expect([job.sink.lines, await job.failed()]).toEqual([['a:uno', 'b:two'], []]);
+  });
+
+  it('removes nothing in a run that is stopped, fails or skips a row', async () => {
+    catchWarnings();
+    const job = await indexJob({ batchSize: 1 });
+    await job.sync({ gone: 'old' });
+    const texts = Object.fromEntries(range(9).map((i) => [`r${i}`, 'new']));
+    await job.sync(texts, stopAfter(2));
+    await refused(job.sync({ ...texts, z: 'bad' }, { maxFailedRows: 0 }), 'TOO_MANY_FAILURES');
+    const path = join(newFolder(), 'rows.jsonl');
+    writeFileSync(path, '{"id":"r0","text":"new"}\n{"id":"gone","te\n');
+    await job.run({ dataset: () => jsonl(path, { onError: 'skip' }) });
+    expect(job.sink.lines).toHaveLength(10);
+  });
+
+  it('takes an empty input for the end of all rows only when told to', async () => {
+    const job = await indexJob();
+    await job.sync({ a: 'one' });
+    await refused(job.sync({}), 'EMPTY_INPUT', 'allowEmptyInput');
+    expect(job.sink.lines).toEqual(['a:one']);
+    expect(await job.sync({}, { allowEmptyInput: true })).toMatchObject({ rows: 0 });
+    expect([job.sink.lines, (await job.sync({ a: 'one' })).changes.new]).toEqual([[], 1]);
+  });
+
+  it('keeps integer ids apart, however large', async () => {
+    const job = await indexJob({ versionOf: () => 1, processRow: (row) => row });
+    await job.run({ dataset: rowsOf([0, -7, 2n ** 62n, 2n ** 62n + 1n]) });
+    await job.run({ dataset: rowsOf([2n ** 62n]) });
+    expect(idsOf(job.sink.rows)).toEqual([2n ** 62n]);
+    await refused(job.run({ dataset: rowsOf([5, 2n ** 62n, 5]) }), 'DUPLICATE_ID', '5');
+  });
+
+  it('refuses a damaged ledger, which verify finds too', async () => {
+    const job = await indexJob();
+    await job.sync({ a: 'one' });
+    expect(await verifyLedger(job.checkpoint)).toEqual({ ids: 1, problems: [] });
+    const [key] = await job.ledger.list('');
+    await flipBit(job.ledger, key);
+    await refused(job.sync({ a: 'one' }), 'DAMAGED_LEDGER', key);
+    expect((await verifyLedger(job.checkpoint)).problems).toHaveLength(1);
+  });
+
+  it('has a ledger that does not grow with the runs', async () => {
+    const job = await indexJob();
+    const size = async () =>
+      [...(await contents(job.ledger))].reduce((sum, [, { length }]) => sum + length, 0);
+    const textsOf = (run) => ({ a: `${run}`, kept: 'same', [`r${run}`]: 'brief' });
+    await job.sync(textsOf(0));
+    const first = await size();
+    for (const run of range(40, 1)) await job.sync(textsOf(run));
+    expect((await job.ledger.list('')).length).toBeLessThanOrEqual(18);
+    expect(await size()).toBeLessThan(12 * first);
+    expect(job.sink.lines).toEqual(['a:40', 'kept:same', 'r40:brief']);
+  });
+});
+
+it("merges a job's files of ids, and leaves alone those of others", async () => {
+  const job = await newJob(0, { idColumn: 'id' });
+  await job.run();
+  const ledger = await RowLedger.open(job.ledger, { idColumn: 'id' });
+  await ledger.write([{ id: -1 }]);
+  const [foreign] = await job.ledger.list('');
+  for (const count of range(36, 1)) await job.run({ dataset: rowsOf(range(count)) });
+  const keys = await job.ledger.list('');
+  expect([keys.length <= 18, keys.includes(foreign)]).toEqual([true, true]);
+  expect([sorted(await ledger.ids()), job.calls.flat()]).toEqual([range(37, -1), range(36)]);
+});
