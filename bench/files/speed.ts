@@ -38,7 +38,8 @@ function contest({ title, peer, target, recipes, more = [], buffer }: Contest) {
     const table: Record<string, string>[] = [];
     for (const recipe of [...targeted, ...more]) {
       const file = sample(recipe);
-      const hasEngines = engines && !buffer && (!file.codec || file.format === 'parquet');
+      const hasEngines =
+        engines && !more.includes(recipe) && !buffer && (!file.codec || file.format === 'parquet');
       const others = hasEngines ? [duckdb, polars] : [];
       const [ours, theirs] = await inTurns(rounds, [
         () => timeLoader({ ...file, buffer }),

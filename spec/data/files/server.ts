@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { onTestFinished, vi } from 'vitest';
-import { PATIENCE } from '../../../lib/data/files/locate/http/retries.js';
+import { RETRY_LIMITS } from '../../../lib/data/files/locate/http/retries.js';
 
 export type Contents = Record<string, string | Uint8Array>;
 export type Handler = (request: IncomingMessage, response: ServerResponse) => unknown;
@@ -52,10 +52,10 @@ export function serving(files: Contents, options?: Parameters<typeof begin>[3]):
 }
 
 /** Shortens the waits for one test. */
-export function hurry(changes: Partial<typeof PATIENCE> = {}): void {
-  const before = { ...PATIENCE };
-  Object.assign(PATIENCE, { firstWaitMillis: 0, ...changes });
-  onTestFinished(() => void Object.assign(PATIENCE, before));
+export function hurry(changes: Partial<typeof RETRY_LIMITS> = {}): void {
+  const before = { ...RETRY_LIMITS };
+  Object.assign(RETRY_LIMITS, { firstWaitMillis: 0, ...changes });
+  onTestFinished(() => void Object.assign(RETRY_LIMITS, before));
 }
 
 /**

@@ -57,14 +57,18 @@ export function diskTree(cwd: string): DiskTree {
   };
 }
 
-async function entryOf(folder: string, entry: Dirent<Buffer>): Promise<Entry> {
-  const name = entry.name.toString();
+/** Bun gives only the bytes of a name, without its type. */
+async function entryOf(folder: string, entry: Dirent<Buffer> | Uint8Array): Promise<Entry> {
+  const isBare = entry instanceof Uint8Array;
+  const bytes = isBare ? Buffer.from(entry) : entry.name;
+  const name = bytes.toString();
   const path = join(folder, name);
   try {
-    const target = entry.isSymbolicLink()
-      ? await stat(Buffer.concat([Buffer.from(folder + sep), entry.name]))
-      : entry;
-    const fault = isUtf8(entry.name) ? undefined : unreadable(path, BAD_NAME);
+    const target =
+      isBare || entry.isSymbolicLink()
+        ? await stat(Buffer.concat([Buffer.from(folder + sep), bytes]))
+        : entry;
+    const fault = isUtf8(bytes) ? undefined : unreadable(path, BAD_NAME);
     return { names: [target.isDirectory() ? `${name}/` : name], fault };
   } catch (error) {
     return { names: [name, `${name}/`], fault: unreadable(path, BAD_LINK, error) };

@@ -38,9 +38,9 @@ function localFile(location: string, path: string, stats: Stats | undefined): Da
   const { size } = stats;
   const then = stampOf(stats);
   const check = (now: Stats): void => {
-    const verdict = compare(then, stampOf(now));
-    if (verdict === 'changed') throw changed(location);
-    if (verdict === 'touched') throw new TouchedFile(localFile(location, path, now));
+    const outcome = compare(then, stampOf(now));
+    if (outcome === 'changed') throw changed(location);
+    if (outcome === 'touched') throw new TouchedFile(localFile(location, path, now));
   };
   return {
     location,

@@ -1,19 +1,27 @@
 import { DogearError, quoteWhole, type ErrorCode } from '../../../errors.js';
 import { ByteReader, contentOf } from './bytes.js';
 import { BrokenRow } from './cursor.js';
-import { countLines } from './frame.js';
-import type { Place, TextFile } from './text-file.js';
+import type { Encoding } from './encoding.js';
+import type { SampledFile } from './fingerprint.js';
+import { countLines, type LineRules } from './frame.js';
 
 const STEP_BYTES = 2 ** 20;
 /** An error far into a huge or distant file says less, rather than come late. */
 const SEARCH_MILLIS = 5000;
 
+/** What it takes to count a file's lines. */
+interface LinedFile {
+  file: SampledFile;
+  encoding: Encoding;
+  dialect: { lines: LineRules };
+}
+
 /** What is wrong with a row of a text file, and where it lies. */
 export class RowFault extends BrokenRow {
   constructor(
-    private readonly text: TextFile<unknown>,
+    private readonly text: LinedFile,
     private readonly code: ErrorCode,
-    private readonly place: Place,
+    private readonly place: { offset: number; line?: number },
     /** In words that follow "the row". */
     private readonly problem: string,
   ) {

@@ -3,17 +3,17 @@ import type { IncomingMessage } from 'node:http';
 import { DogearError } from '../../../../errors.js';
 import { changed, unreadable } from '../../file.js';
 import { bodyOf, get, type Request, type Resource } from './request.js';
-import { persevere, Retries, Setback } from './retries.js';
+import { persevere, Retries, TransientError } from './retries.js';
 
 /** A file as it was found. */
-export interface Edition {
+export interface FileVersion {
   size: number;
   /** Its ETag, or else its time of change, if the server gives one. */
   validator?: string;
 }
 
 /** Asks for one byte, since a URL that is signed for GET refuses HEAD. */
-export function probe(resource: Resource): Promise<Edition & { hasRanges: boolean }> {
+export function probe(resource: Resource): Promise<FileVersion & { hasRanges: boolean }> {
   return persevere(resource, async () => {
     const response = await get(resource, { range: 'bytes=0-0' });
     const hasRanges = response.statusCode !== 200;
@@ -31,15 +31,15 @@ export function probe(resource: Resource): Promise<Edition & { hasRanges: boolea
 
 export async function readRange(
   resource: Resource,
-  edition: Edition,
+  found: FileVersion,
   start: number,
   wantedEnd: number,
   signal?: AbortSignal,
 ): Promise<Buffer> {
-  const end = Math.min(wantedEnd, edition.size);
+  const end = Math.min(wantedEnd, found.size);
   const bytes = Buffer.allocUnsafeSlow(Math.max(0, end - start));
   let filled = 0;
-  for await (const chunk of download(resource, edition, start, end, { signal })) {
+  for await (const chunk of download(resource, found, start, end, { signal })) {
     filled += chunk.copy(bytes, filled);
   }
   return bytes;
@@ -51,7 +51,7 @@ export async function readRange(
  */
 export async function* download(
   resource: Resource,
-  { size, validator }: Edition,
+  { size, validator }: FileVersion,
   start: number,
   end: number,
   request: Request,
@@ -83,7 +83,7 @@ export async function* download(
       if (response.headers['transfer-encoding'] && extent.size === undefined) {
         throw changed(resource.location);
       }
-      throw new Setback('the body broke off');
+      throw new TransientError('the body broke off');
     } catch (error) {
       if (offset < end || error instanceof DogearError) await retries.after(error);
     } finally {

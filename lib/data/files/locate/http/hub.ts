@@ -2,7 +2,7 @@
 import { unescape } from 'node:querystring';
 import type { ListFileEntry } from '@huggingface/hub';
 import { DogearError, quoteWhole } from '../../../../errors.js';
-import { loadPeer } from '../../../../peer.js';
+import { missingPeer } from '../../../../peer.js';
 import { SharedWork, unreadable, type Compression, type DataFile } from '../../file.js';
 import { GLOB_SIGN, matchGlob } from '../glob.js';
 import { KeyTree } from '../key-tree.js';
@@ -42,7 +42,10 @@ export async function findOnHub(
     const expected = 'hf://datasets/OWNER/NAME/PATH, with @REVISION after NAME if you like';
     throw new DogearError('INVALID_ARGUMENT', `Expected ${expected}; found ${quoteWhole(url)}.`);
   }
-  const dataset = new HubDataset(await loadClient(), name, url);
+  const client = await import('@huggingface/hub').catch(
+    missingPeer('@huggingface/hub', 'An hf:// URL'),
+  );
+  const dataset = new HubDataset(client, name, url);
   const revision = unescape(spelt);
   const label = `${name}@${revision}`;
   const commit = COMMIT.test(revision)
@@ -58,15 +61,6 @@ export async function findOnHub(
     files: entries.map((entry) => dataset.fileOf(commit, entry, root + entry.path)),
     commits: commit === revision ? {} : { [label]: commit },
   };
-}
-
-async function loadClient(): Promise<Client> {
-  try {
-    // A bundler lets a package be missing only if its import stands in a `try`.
-    return await import('@huggingface/hub');
-  } catch (error) {
-    return loadPeer('@huggingface/hub', 'An hf:// URL', Promise.reject(error));
-  }
 }
 
 class HubDataset {

@@ -6,7 +6,7 @@ import * as http from 'node:http';
 import * as https from 'node:https';
 import { DogearError, quoteWhole } from '../../../../errors.js';
 import { unreadable } from '../../file.js';
-import { PATIENCE, Setback, type Peer } from './retries.js';
+import { RETRY_LIMITS, TransientError, type RequestedFile } from './retries.js';
 
 const MOST_REDIRECTS = 10;
 const REDIRECTS = [301, 302, 303, 307, 308];
@@ -16,7 +16,7 @@ const POOL = { keepAlive: true, maxSockets: 64, maxFreeSockets: 64 };
 const agents = { 'http:': new http.Agent(POOL), 'https:': new https.Agent(POOL) };
 
 /** What is asked for. Its URL may hold secrets, so only `location` is ever shown. */
-export interface Resource extends Peer {
+export interface Resource extends RequestedFile {
   url: URL;
   /** It is sent to this origin and to no other. */
   bearer?: { origin: string; token: string };
@@ -51,7 +51,9 @@ export async function get(resource: Resource, request: Request): Promise<http.In
     if (REDIRECTS.includes(status) && headers.location) {
       url = redirectOf(location, headers.location, url);
     } else if (PASSING_STATUSES.includes(status)) {
-      throw new Setback(`HTTP ${status}`, { retryAfterMillis: millisOf(headers['retry-after']) });
+      throw new TransientError(`HTTP ${status}`, {
+        retryAfterMillis: millisOf(headers['retry-after']),
+      });
     } else if (target) {
       // Its signature may have expired.
       resource.target = undefined;
@@ -97,9 +99,9 @@ export async function* bodyOf(response: http.IncomingMessage): AsyncGenerator<Bu
 }
 
 function onSilence(end: (error: Error) => void): NodeJS.Timeout {
-  const { silenceMillis } = PATIENCE;
+  const { silenceMillis } = RETRY_LIMITS;
   const message = `the server stalled, and sent nothing for ${silenceMillis / 1000} s`;
-  return setTimeout(() => end(new Setback(message, { isSilence: true })), silenceMillis);
+  return setTimeout(() => end(new TransientError(message, { isSilence: true })), silenceMillis);
 }
 
 function redirectOf(location: string, to: string, from: URL): URL {

@@ -3,7 +3,7 @@ import { DogearError, quote } from '../../../../errors.js';
 import { unreadable } from '../../file.js';
 
 /** How long a server is waited for. Counts are of failures in a row, with no byte in between. */
-export const PATIENCE = {
+export const RETRY_LIMITS = {
   silenceMillis: 10_000,
   silences: 3,
   /** Each wait is twice the last, so these ride out about a minute. */
@@ -18,13 +18,13 @@ export const PATIENCE = {
 const PASSING_CODE = /^E(?!RR_|PROTO)[A-Z]+(_AGAIN)?$|^ERR_STREAM_PREMATURE_CLOSE$/;
 
 /** What a task is waiting for. */
-export interface Peer {
+export interface RequestedFile {
   location: string;
   hasAnswered?: boolean;
 }
 
 /** A failure that another attempt may cure. */
-export class Setback extends Error {
+export class TransientError extends Error {
   constructor(
     message: string,
     readonly details: { isSilence?: boolean; retryAfterMillis?: number } = {},
@@ -39,7 +39,7 @@ export class Retries {
   #silences = 0;
 
   constructor(
-    private readonly peer: Peer,
+    private readonly requested: RequestedFile,
     private readonly signal?: AbortSignal,
   ) {}
 
@@ -51,27 +51,27 @@ export class Retries {
   /** Resolves when it is time for another attempt, or throws if there will be none. */
   async after(error: unknown): Promise<void> {
     if (error instanceof DogearError) throw error;
-    const { location, hasAnswered } = this.peer;
+    const { location, hasAnswered } = this.requested;
     const { code = '', message } = error as NodeJS.ErrnoException;
-    const setback = error instanceof Setback ? error : undefined;
-    const { isSilence = false, retryAfterMillis = 0 } = setback?.details ?? {};
+    const transient = error instanceof TransientError ? error : undefined;
+    const { isSilence = false, retryAfterMillis = 0 } = transient?.details ?? {};
     const giveUp = (advice: string): DogearError => {
-      const reason = setback ? message : quote(code || message);
+      const reason = transient ? message : quote(code || message);
       return unreadable(location, `The request failed (${reason}). ${advice}`);
     };
-    if (!setback && !PASSING_CODE.test(code)) {
+    if (!transient && !PASSING_CODE.test(code)) {
       throw giveUp("Check the URL, and the server's certificate.");
     }
-    if (retryAfterMillis > PATIENCE.longestRetryAfterMillis) {
+    if (retryAfterMillis > RETRY_LIMITS.longestRetryAfterMillis) {
       throw giveUp(`The server asks for a wait of ${Math.ceil(retryAfterMillis / 1000)} s.`);
     }
-    const most = hasAnswered ? PATIENCE.failures : PATIENCE.firstFailures;
+    const most = hasAnswered ? RETRY_LIMITS.failures : RETRY_LIMITS.firstFailures;
     this.#silences += Number(isSilence);
-    if (++this.#failures >= most || this.#silences >= PATIENCE.silences) {
+    if (++this.#failures >= most || this.#silences >= RETRY_LIMITS.silences) {
       throw giveUp(`It was tried ${this.#failures} times. Check the network and the server.`);
     }
     // The first retry is at once, since a kept connection may simply have been closed.
-    const wait = Math.floor(2 ** (this.#failures - 2)) * PATIENCE.firstWaitMillis;
+    const wait = Math.floor(2 ** (this.#failures - 2)) * RETRY_LIMITS.firstWaitMillis;
     const jittered = wait * (0.75 + Math.random() / 2);
     const { signal } = this;
     // Only a reader that is closing aborts, and it drops this error.
@@ -80,8 +80,11 @@ export class Retries {
 }
 
 /** Repeats `attempt` while it fails for a passing reason. */
-export async function persevere<T>(peer: Peer, attempt: () => Promise<T>): Promise<T> {
-  const retries = new Retries(peer);
+export async function persevere<T>(
+  requested: RequestedFile,
+  attempt: () => Promise<T>,
+): Promise<T> {
+  const retries = new Retries(requested);
   for (;;) {
     try {
       return await attempt();

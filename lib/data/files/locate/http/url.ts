@@ -31,8 +31,8 @@ async function fileAt(name: string): Promise<DataFile> {
   const url = new URL(name);
   const location = url.origin + url.pathname;
   const resource = { url, location, advice: ADVICE };
-  const { hasRanges, ...edition } = await probe(resource);
-  const { size, validator } = edition;
+  const { hasRanges, ...found } = await probe(resource);
+  const { size, validator } = found;
   if (!hasRanges && size > LARGE_BYTES) warnOfNoRanges(url.origin);
   return {
     location,
@@ -42,10 +42,10 @@ async function fileAt(name: string): Promise<DataFile> {
     // Without a validator, nothing that was learnt of the file before can be trusted.
     version: `${size} ${validator ?? randomUUID()}`,
     remote: true,
-    read: (start, end, signal) => readRange(resource, edition, start, end, signal),
+    read: (start, end, signal) => readRange(resource, found, start, end, signal),
     stream: hasRanges
       ? undefined
-      : (start, signal) => download(resource, edition, start, size, { signal, isHeld: true }),
+      : (start, signal) => download(resource, found, start, size, { signal, isHeld: true }),
   };
 }
 
