@@ -14,7 +14,7 @@ const SIDE = 28;
 
 program
   .argument('<folder>', 'where to write')
-  .option('--per-digit <count>', 'how many images of each digit', Number, 500)
+  .option('--per-digit <count>', 'how many images of each digit', Number, 200)
   .parse();
 
 const mnist: { length: number; get(index: number): number[] }[] = createRequire(import.meta.url)(
@@ -24,9 +24,10 @@ for (let digit = 0; digit < 10; digit++) {
   const folder = join(program.args[0], String(digit));
   mkdirSync(folder, { recursive: true });
   for (let i = 0; i < Math.min(program.opts().perDigit, mnist[digit].length); i++) {
-    const image = new PNG({ width: SIDE, height: SIDE });
-    image.data.set(mnist[digit].get(i).flatMap((ink) => [ink, ink, ink, 1].map((x) => 255 * x)));
-    if (i % 2) writeFileSync(join(folder, `${i}.jpg`), jpeg.encode(image, 90).data);
-    else writeFileSync(join(folder, `${i}.png`), PNG.sync.write(image));
+    const colors = mnist[digit].get(i).flatMap((ink) => [255 * ink, 255 * ink, 255 * ink, 255]);
+    const image = { width: SIDE, height: SIDE, data: Buffer.from(colors) };
+    // Most are PNG, since the JPEG encoder is slow to start.
+    if (i % 20 === 0) writeFileSync(join(folder, `${i}.jpg`), jpeg.encode(image, 90).data);
+    else writeFileSync(join(folder, `${i}.png`), PNG.sync.write(image as PNG));
   }
 }
