@@ -3,6 +3,7 @@ import { ByteWriter, parquetWriteBuffer } from 'hyparquet-writer';
 import { writeMetadata } from 'hyparquet-writer/src/metadata.js';
 import { expect } from 'vitest';
 import { ParquetFile } from '../../../lib/data/files/formats/parquet/file.js';
+import { toArray } from '../../../lib/data/files/formats/parquet/sequence.js';
 
 /** A field of a schema. One without fields of its own is a 32-bit integer. */
 export interface Field {
@@ -83,7 +84,7 @@ export async function columnsIn(bytes: Uint8Array, parts = 1): Promise<unknown[]
       const [from, to] = [part, part + 1].map((cut) => Math.floor((rows * cut) / parts));
       if (from === to) continue;
       const values = (await file.fetch(file.names, { group, from, to }))();
-      values.forEach((some, i) => columns[i].push(...Array.from(some).slice(0, to - from)));
+      values.forEach((some, i) => columns[i].push(...toArray(some).slice(0, to - from)));
     }
   }
   return columns;

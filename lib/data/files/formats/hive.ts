@@ -5,7 +5,7 @@ import { digestOf } from '../../digest.js';
 import { ambiguous } from '../file.js';
 import type { FoundFile } from '../locate/find.js';
 import { GLOB_SIGN } from '../locate/glob.js';
-import { warnOnce } from './warn-once.js';
+import { warnOnce } from '../warn-once.js';
 
 export interface HiveOptions {
   /**

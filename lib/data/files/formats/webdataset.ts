@@ -12,7 +12,7 @@ import type { SampledFile } from '../read/fingerprint.js';
 import { refuseOtherKind } from '../read/kind.js';
 import { aheadBytes } from '../read/look-ahead.js';
 import { TarParser, type Member } from './tar.js';
-import { warnOnce } from './warn-once.js';
+import { warnOnce } from '../warn-once.js';
 
 export interface WebDatasetOptions {
   /** How many shards each partition draws from at once, from 1 to 4,096. Default: 1. */

@@ -7,6 +7,9 @@ import { countLines, lineFramer, type Framer, type Frames } from './frame.js';
 import { readHead, wrongEncoding } from './head.js';
 import { RowFault } from './row-fault.js';
 
+const PIECE_BYTES = 2 ** 11;
+const LINE_END_BYTES = 2;
+
 /** A byte offset in a file's content. Its line is known to a reader that came from the start. */
 export interface Place {
   offset: number;
@@ -120,7 +123,7 @@ export class TextFile<Row> {
     // ASCII needs no decoder, which takes as long as parsing does. A slice keeps all `units` alive.
     const ascii = this.format.copiesText
       ? (start: number, end: number): string => units.slice(start, end)
-      : (start: number, end: number): string => bytes.toString('latin1', start, end);
+      : asciiCutter(bytes);
     const isUtf8 = encoding.name === 'utf-8';
     const keepsAscii = isUtf8 || (unit === 1 && this.format.copiesText);
     if (keepsAscii && isAscii(bytes)) return ascii;
@@ -147,4 +150,22 @@ export class TextFile<Row> {
     const problem = `is longer than ${this.maxRowBytes} bytes. ${advice}`;
     return new RowFault(this, 'ROW_TOO_LARGE', place, problem);
   }
+}
+
+/**
+ * Makes the function that gives some ASCII bytes as text. Rows that come in order are cut from one
+ * short piece, which saves most native calls, and is all that a row which is kept holds on to.
+ */
+function asciiCutter(bytes: Buffer): (start: number, end: number) => string {
+  let piece = '';
+  let from = 0;
+  return (start, end) => {
+    if (start < from || end > from + piece.length) {
+      const follows = start >= from && start <= from + piece.length + LINE_END_BYTES;
+      const isShort = 4 * (end - start) <= PIECE_BYTES;
+      piece = bytes.toString('latin1', start, follows && isShort ? start + PIECE_BYTES : end);
+      from = start;
+    }
+    return piece.slice(start - from, end - from);
+  };
 }

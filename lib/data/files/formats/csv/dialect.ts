@@ -1,5 +1,5 @@
 import { quote } from '../../../../errors.js';
-import { blankRow } from '../columns.js';
+import { blankRow, rowMaker } from '../columns.js';
 import { fieldSplitter, filledWidth } from './fields.js';
 import { badQuotes, escapeAdvice, joinedRowWatch } from './quoting.js';
 import { withoutEscapes, type SampleRow } from './sample.js';
@@ -28,7 +28,7 @@ export function csvDialect<Row>(whole: Head, options: CsvOptions): Dialect<Row> 
   }
 
   const split = fieldSplitter(lines);
-  const blank = blankRow(names, folderColumns(head, options, names));
+  const rowOf = rowMaker(names, blankRow(names, folderColumns(head, options, names)));
   const mayJoin = options.quotes === undefined && names.length > 1;
   const watch = mayJoin ? joinedRowWatch(head.location, lines, names.length) : undefined;
   const parse = (text: string): Row => {
@@ -40,9 +40,7 @@ export function csvDialect<Row>(whole: Head, options: CsvOptions): Dialect<Row> 
       throw new Error(found + escapeAdvice(text, lines));
     }
     watch?.(text);
-    const row = { ...blank };
-    for (let i = 0; i < names.length; i++) row[names[i]] = fields[i];
-    return row as Row;
+    return rowOf(fields) as Row;
   };
   return { start, lines, parse };
 }

@@ -26,7 +26,7 @@ function plainSplitter({ delimiter = ',', newline, quoted, escape }: LineRules):
   return (row) => {
     const fields: string[] = [];
     for (let start = 0, end = 0; end < row.length || start === 0; start = end + delimiter.length) {
-      if (!quoted || row.charCodeAt(start) !== QUOTE) {
+      if (!quoted || !isQuote(row, start)) {
         end = endOfField(row, delimiter, start);
         const field = row.slice(start, end);
         // In `a|||"`, the framer takes the quote to follow the delimiter `||`, and joins lines.
@@ -38,7 +38,7 @@ function plainSplitter({ delimiter = ',', newline, quoted, escape }: LineRules):
       let isDoubled = false;
       for (; close >= 0; close = row.indexOf('"', close + 1)) {
         if (escape && isEscaped(row, close, escape)) continue;
-        if (row.charCodeAt(close + 1) !== QUOTE) break;
+        if (!isQuote(row, close + 1)) break;
         isDoubled = true;
         close++;
       }
@@ -51,6 +51,11 @@ function plainSplitter({ delimiter = ',', newline, quoted, escape }: LineRules):
     }
     return fields;
   };
+}
+
+/** One read past the end of a string would make V8 give up its fast way to read any. */
+function isQuote(row: string, at: number): boolean {
+  return at < row.length && row.charCodeAt(at) === QUOTE;
 }
 
 function endOfField(row: string, delimiter: string, from: number): number {

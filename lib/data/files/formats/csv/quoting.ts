@@ -1,7 +1,7 @@
 /** What to say when a file's quotes do not mean what they were taken to. */
 import { quote, quoteWhole } from '../../../../errors.js';
 import { countLines, type LineRules } from '../../read/frame.js';
-import { warnOnce } from '../warn-once.js';
+import { warnOnce } from '../../warn-once.js';
 
 const SET_ESCAPE =
   "If a backslash escapes the quotes in this file, as Spark writes them, set the option escape to '\\\\'.";

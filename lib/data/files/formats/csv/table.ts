@@ -4,7 +4,7 @@ import { candidatesOf, sampleRows, type Candidate, type SampleRow } from './samp
 import type { CsvOptions } from './csv.js';
 import { ambiguous } from '../../file.js';
 import type { Head } from '../format.js';
-import { warnOnce } from '../warn-once.js';
+import { warnOnce } from '../../warn-once.js';
 import { countLines } from '../../read/frame.js';
 
 export const SKIP_LINES = 'Set the option skipLines to the number of lines above the header';

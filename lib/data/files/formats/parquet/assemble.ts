@@ -5,6 +5,7 @@ import { copyRow } from '../../../row.js';
 import { blankRow } from '../columns.js';
 import type { Entries } from './page.js';
 import { leavesOf, type Leaf, type Shape } from './schema.js';
+import type { Sequence } from './sequence.js';
 
 /** A place in the entries of a leaf. */
 export class LeafCursor {
@@ -12,7 +13,7 @@ export class LeafCursor {
   value = 0;
   readonly repetitions: Uint16Array;
   readonly definitions: Uint16Array;
-  readonly values: ArrayLike<unknown>;
+  readonly values: Sequence;
 
   constructor(
     private readonly leaf: Leaf,
@@ -38,19 +39,17 @@ export class LeafCursor {
   }
 }
 
-/** The next `rows` values of a column. Leaves that disagree about a row's shape are damaged. */
+/** A column that starts with its next `rows` values. Leaves that disagree about a row's shape are damaged. */
 export function assemble(
   shape: Shape,
   cursors: Map<Leaf, LeafCursor>,
   rows: number,
   parsers: ParquetParsers,
-): ArrayLike<unknown> {
+): Sequence {
   const all = [...cursors.values()];
-  const ends = all.map((cursor) => cursor.after(rows));
-  // Where each row has one value, the leaf is the column already.
-  const isFlat = (shape.kind === 'optional' ? shape.value : shape).kind === 'leaf';
-  if (isFlat && all[0].value === 0 && ends[0][1] === rows) return all[0].values;
+  if ((shape.kind === 'optional' ? shape.value : shape).kind === 'leaf') return flat(all[0], rows);
 
+  const ends = all.map((cursor) => cursor.after(rows));
   const next = readerOf(shape, cursors, parsers);
   const column = new Array<unknown>(rows);
   for (let row = 0; row < rows; row++) column[row] = next();
@@ -58,6 +57,17 @@ export function assemble(
     return column;
   }
   throw new Error('the parts of a nested column do not fit together');
+}
+
+/** A column that is not nested, whose values are made as they are asked for. */
+function flat({ definitions, values, entry, value }: LeafCursor, rows: number): Sequence {
+  const levels = definitions.subarray(entry, entry + rows);
+  if (!levels.includes(0)) {
+    return value === 0 ? values : { length: rows, at: (row) => values.at(value + row) };
+  }
+  const places = new Int32Array(rows);
+  for (let row = 0; row < rows; row++) places[row] = levels[row] ? value++ : -1;
+  return { length: rows, at: (row) => (places[row] < 0 ? null : values.at(places[row])) };
 }
 
 /** Makes the function that gives a shape's next value, and moves all of its leaves past it. */
@@ -81,7 +91,7 @@ function readerOf(
     case 'leaf':
       return () => {
         first.entry++;
-        return values[first.value++];
+        return values.at(first.value++);
       };
     case 'optional': {
       const next = partOf(shape.value);

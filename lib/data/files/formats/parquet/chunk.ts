@@ -5,6 +5,7 @@ import { parquetHeader } from 'hyparquet/src/column.js';
 import { readOffsetIndex } from 'hyparquet/src/indexes.js';
 import { decompressorOf, readerOf, type Decompress } from './codecs.js';
 import { countOf, readDictionary, readEntries, type Entries, type Source } from './page.js';
+import { Joined } from './sequence.js';
 
 /** Rows of a row group, which has `total`. */
 export interface RowRange {
@@ -121,8 +122,6 @@ function join(pages: Entries[]): Entries {
     pages.reduce((at, page) => (all.set(page[kind], at), at + page[kind].length), 0);
     return all;
   };
-  const values = new Array<unknown>(pages.reduce((sum, page) => sum + page.values.length, 0));
-  let at = 0;
-  for (const { values: some } of pages) for (let i = 0; i < some.length;) values[at++] = some[i++];
+  const values = new Joined(pages.map((page) => page.values));
   return { repetitions: levels('repetitions'), definitions: levels('definitions'), values };
 }

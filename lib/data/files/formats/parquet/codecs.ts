@@ -7,12 +7,12 @@ import { loadZstd } from '../../read/zstd.js';
 /** zlib checks gzip's checksum, and stops at the length that is expected. */
 const CODECS: Compressors = {
   ...compressors,
-  UNCOMPRESSED: (input) => input,
+  UNCOMPRESSED: (input) => new Uint8Array(input),
   GZIP: (input, length) => unzipSync(input, { maxOutputLength: length }),
   BROTLI: (input, length) => brotliDecompressSync(input, { maxOutputLength: length }),
 };
 
-/** Gives the content of a page, which its header says is `length` bytes long. */
+/** Gives a page's content in memory of its own, which its header says is `length` bytes long. */
 export type Decompress = (input: Buffer, length: number) => Buffer;
 
 export async function decompressorOf(codec: CompressionCodec): Promise<Decompress> {

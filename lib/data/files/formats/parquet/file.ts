@@ -6,6 +6,7 @@ import { ambiguous, unreadable, type DataFile } from '../../file.js';
 import { assemble, LeafCursor } from './assemble.js';
 import { fetchPages, readChunk, type Pages, type RowRange } from './chunk.js';
 import { leavesOf, shapeOf, UnsupportedShape, type Leaf, type Shape } from './schema.js';
+import { toArray, type Sequence } from './sequence.js';
 import { PARSERS, valueTypeOf } from './values.js';
 
 type Bytes = Pick<DataFile, 'location' | 'size' | 'read'>;
@@ -24,20 +25,20 @@ export interface GroupSize {
 }
 
 /** Decodes what was fetched, column by column. No two values share memory. */
-export type Decode = (timestamps?: 'date' | 'bigint') => ArrayLike<unknown>[];
+export type Decode = (timestamps?: 'date' | 'bigint') => Sequence[];
 
 /** The values of one column of a Parquet file that is in memory, a row group at a time. */
 export async function* readParquetColumn(
   location: string,
   bytes: Uint8Array,
   column: string,
-): AsyncGenerator<ArrayLike<unknown>, void> {
+): AsyncGenerator<unknown[], void> {
   const whole = Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
   const read = async (start: number, end: number): Promise<Buffer> => whole.subarray(start, end);
   const file = await ParquetFile.open({ location, size: bytes.length, read });
   checkColumns(location, file.names, [column]);
   for (const [group, { rows: to }] of file.groups.entries()) {
-    if (to > 0) yield (await file.fetch([column], { group, from: 0, to }))()[0];
+    if (to > 0) yield toArray((await file.fetch([column], { group, from: 0, to }))()[0]);
   }
 }
 
@@ -177,7 +178,7 @@ function decodeColumn(
   fetched: Map<Leaf, Pages>,
   rows: RowRange,
   timestamps: 'date' | 'bigint',
-): ArrayLike<unknown> {
+): Sequence {
   const parsers = PARSERS[timestamps];
   const cursors = leavesOf(shape).map((leaf): [Leaf, LeafCursor] => {
     const pages = fetched.get(leaf) as Pages;

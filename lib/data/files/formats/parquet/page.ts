@@ -5,21 +5,22 @@ import { readVarInt } from 'hyparquet/src/thrift.js';
 import { readerOf, type Decompress } from './codecs.js';
 import { readRuns } from './runs.js';
 import type { Leaf } from './schema.js';
-import { readStrings, type ValueType } from './values.js';
+import { PlainStrings, toArray, type Sequence } from './sequence.js';
+import type { ValueType } from './values.js';
 
 /** A stored column, as its pages need to know it. */
 export interface Source {
   leaf: Leaf;
   type: ValueType;
   decompress: Decompress;
-  dictionary?: ArrayLike<unknown>;
+  dictionary?: unknown[];
 }
 
 /** A level for each entry, unless all must be 0, and a value for each that is fully defined. */
 export interface Entries {
   repetitions: Uint16Array;
   definitions: Uint16Array;
-  values: ArrayLike<unknown>;
+  values: Sequence;
 }
 
 /** A data page, unpacked and taken apart. */
@@ -34,7 +35,7 @@ export function readDictionary(source: Source, header: PageHeader, body: Buffer)
   const bytes = source.decompress(body, header.uncompressed_page_size);
   const count = header.dictionary_page_header?.num_values ?? -1;
   if (!(count >= 0 && count <= 8 * bytes.length)) throw new Error('a dictionary has a wrong size');
-  source.dictionary = readValues(source.type, bytes, 'PLAIN', count);
+  source.dictionary = toArray(readValues(source.type, bytes, 'PLAIN', count));
 }
 
 /** A data page of either version, which has `count` entries. */
@@ -92,21 +93,19 @@ function splitVersion2({ decompress }: Source, header: PageHeader, body: Buffer)
   return {
     repetitions: body.subarray(0, middle),
     definitions: body.subarray(middle, end),
-    values: page.is_compressed === false ? stored : decompress(stored, length),
+    values: page.is_compressed === false ? Buffer.from(stored) : decompress(stored, length),
     encoding: page.encoding,
   };
 }
 
-function lookUp(dictionary: ArrayLike<unknown>, bytes: Buffer, count: number): unknown[] {
+function lookUp(dictionary: unknown[], bytes: Buffer, count: number): Sequence {
   const indexes = new Uint32Array(count);
   if (count > 0 && dictionary.length === 0) throw new Error('a page lacks its dictionary');
   // With a width of 0, all are the first entry.
   if (count > 0 && bytes.readUInt8() > 0) {
     readRuns(bytes.subarray(1), bytes[0], dictionary.length - 1, indexes);
   }
-  const values = new Array<unknown>(count);
-  for (let i = 0; i < count; i++) values[i] = dictionary[indexes[i]];
-  return values;
+  return { length: count, at: (index) => dictionary[indexes[index]] };
 }
 
 function readValues(
@@ -114,9 +113,9 @@ function readValues(
   bytes: Buffer,
   encoding: Encoding,
   count: number,
-): ArrayLike<unknown> {
+): Sequence {
   if (count === 0) return [];
-  if (encoding === 'PLAIN' && isText) return readStrings(bytes, count);
+  if (encoding === 'PLAIN' && isText) return new PlainStrings(bytes, count);
   if (encoding === 'RLE') {
     if (element.type !== 'BOOLEAN') throw new Error('a page has runs of what is not boolean');
     return Array.from(readRuns(bytes.subarray(4), 1, 1, new Uint16Array(count)), Boolean);

@@ -8,7 +8,7 @@ import { refuseOtherKind } from '../../read/kind.js';
 import { aheadBytes, LookAhead } from '../../read/look-ahead.js';
 import { Ruler } from '../../read/ruler.js';
 import { shareOut, type Piece } from '../../read/share.js';
-import { blankRow } from '../columns.js';
+import { blankRow, rowMaker } from '../columns.js';
 import { folderColumns, type FolderColumn } from '../hive.js';
 import { checkColumns, ParquetFile, type Decode, type GroupSize } from './file.js';
 import type { ParquetOptions } from './parquet.js';
@@ -88,11 +88,8 @@ export class ParquetReader<Row> implements WindowReader<Row, Mark> {
     this.ruler = new Ruler(pieces.map(({ from, to }) => to - from));
     this.#ahead = new LookAhead({
       count: pieces.length,
-      budget: aheadBytes(pass),
-      bytesOf(index) {
-        const { table, bytes } = pieces[index].block;
-        return table.file.remote ? bytes : Infinity;
-      },
+      budget: aheadBytes(pass) / (pieces.some(({ block }) => block.table.file.remote) ? 1 : 4),
+      bytesOf: (index) => pieces[index].block.bytes,
       start: (index, signal) => this.#fetch(pieces[index], signal),
     });
   }
@@ -102,11 +99,11 @@ export class ParquetReader<Row> implements WindowReader<Row, Mark> {
     const { block, from, to } = this.#pieces[piece];
     const { stored, added } = block.table;
     const columns = (await this.#ahead.take(piece))(this.options.timestamps);
-    const blank = blankRow(this.options.columns ?? stored, added);
+    const rowOf = rowMaker(stored, blankRow(this.options.columns ?? stored, added));
+    const values: unknown[] = [];
     const row = (index: number): Row => {
-      const values = { ...blank };
-      for (let i = 0; i < stored.length; i++) values[stored[i]] = columns[i][index];
-      return values as Row;
+      for (let i = 0; i < columns.length; i++) values[i] = columns[i].at(index);
+      return rowOf(values) as Row;
     };
     const span = this.ruler.span(piece, 0, Infinity);
     return { length: to - from, row, next: { piece: piece + 1 }, span };

@@ -2,6 +2,7 @@
 import type { DecodedArray, ParquetParsers, SchemaElement, SchemaTree } from 'hyparquet';
 import { convert, DEFAULT_PARSERS } from 'hyparquet/src/convert.js';
 import { copyRow } from '../../../row.js';
+import type { Sequence } from './sequence.js';
 
 /** A double tells apart all decimals of this many digits. */
 const DOUBLE_DIGITS = 15;
@@ -29,9 +30,9 @@ export interface ValueType {
   element: SchemaElement;
   isText: boolean;
   /** From stored values. */
-  convert(stored: DecodedArray): ArrayLike<unknown>;
+  convert(stored: DecodedArray): Sequence;
   /** Equal values of a dictionary are one object, and bytes are views of a whole page. */
-  unshare(values: ArrayLike<unknown>): ArrayLike<unknown>;
+  unshare(values: Sequence): Sequence;
 }
 
 /** `schemaPath` leads from the schema's root to a leaf. */
@@ -48,7 +49,7 @@ export function valueTypeOf(schemaPath: SchemaTree[], parsers: ParquetParsers): 
         ? (stored) => Array.from(stored as Decimal[], (value) => decimalText(value, scale))
         : (stored) => convert(stored, settings),
     unshare: isObject(element)
-      ? (values) => Array.from(values, (value) => copyRow(value))
+      ? (values) => ({ length: values.length, at: (index) => copyRow(values.at(index)) })
       : (values) => values,
   };
 }
@@ -63,19 +64,6 @@ export function isObject(element: SchemaElement): boolean {
 
 export function annotationOf({ converted_type, logical_type }: SchemaElement): string {
   return converted_type ?? logical_type?.type ?? '';
-}
-
-/** Strings that lie end to end, each after its length. It makes no view for each, as hyparquet would. */
-export function readStrings(bytes: Buffer, count: number): string[] {
-  const strings = new Array<string>(count);
-  for (let i = 0, end = 0; i < count; i++) {
-    const start = end + 4;
-    end = start + bytes.readUInt32LE(end);
-    if (end > bytes.length) throw new Error('a string runs past its page');
-    const text = bytes.toString('utf8', start, end);
-    strings[i] = text.includes('\ufffd') ? toText(bytes.subarray(start, end)) : text;
-  }
-  return strings;
 }
 
 /** hyparquet knows these three only by their older annotation, which a writer may leave out. */

@@ -1,4 +1,4 @@
-import { warn } from '../../../errors.js';
+import { warn } from '../../errors.js';
 
 const given = new Set<string>();
 
