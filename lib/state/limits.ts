@@ -4,7 +4,6 @@ import { builtInKindOf, childrenOf, isContainer, isObject } from './kind.js';
 /** The longest array that may be mostly holes, and the most values that sharing may add to a copy. */
 export const MAX_EXPANSION = 2 ** 24;
 
-const LIMIT = MAX_EXPANSION.toLocaleString('en-US');
 /** One container is remembered for each so many values. */
 const SAMPLE_EVERY = 1024;
 const PROBES = 64;
@@ -18,9 +17,13 @@ export function isHugeAndSparse(container: object): boolean {
   return holes > PROBES / 2;
 }
 
+function spell(count: number): string {
+  return count.toLocaleString('en-US');
+}
+
 export function describeHoles(array: object): string {
-  const length = (array as unknown[]).length.toLocaleString('en-US');
-  const limit = `such an array may be ${LIMIT} long at most`;
+  const length = spell((array as unknown[]).length);
+  const limit = `such an array may be ${spell(MAX_EXPANSION)} long at most`;
   return `is an array of length ${length} that is mostly holes, and ${limit}. Use a Map.`;
 }
 
@@ -55,7 +58,7 @@ export class SizeGuard {
     if (countRepeats(root) <= MAX_EXPANSION) return undefined;
     return (
       'is one of many objects that stand in several places. Each place gets its own copy, and ' +
-      `those would add more than ${LIMIT} values. Store each object once, and refer to it by a key.`
+      `those would add more than ${spell(MAX_EXPANSION)} values. Store each object once, and refer to it by a key.`
     );
   }
 }

@@ -8,7 +8,8 @@ import { frozenCopy, isDeeplyFrozen } from '../../lib/state/frozen.js';
 import { IncrementalState } from '../../lib/state/index.js';
 import { Trail } from '../../lib/state/path.js';
 import { ABSENT, Branch } from '../../lib/state/trie.js';
-import { times } from './exact.js';
+import { random } from './arbitraries.js';
+import { expectExact, link, spell, times } from './exact.js';
 
 const range = (length) => times(length, (i) => i);
 
@@ -102,5 +103,39 @@ describe('a patch is applied in place', () => {
     const held = new Uint8Array(8);
     const pieces = [[0, 0], [1, 3], [5, 2]].map(([from, count]) => ({ from, count, added: Uint8Array.of(9) })); // prettier-ignore
     expect(editLeaf(held, { op: 'patch', edits: [], pieces }, new Trail(), [])).toBe(held);
+  });
+});
+
+describe('large binary data that changes wholly', () => {
+  const noise = (seed) => {
+    const next = random(seed);
+    return new Uint8Array(70_001).map(() => next(256));
+  };
+
+  it('is written over in each tracker, and shared with nothing', () => {
+    const { sender, receiver, send } = link();
+    const forms = [(bytes) => bytes, Buffer.from, Buffer.from, Int8Array.from.bind(Int8Array)];
+    for (const [seed, form] of [...forms, ...forms.toReversed()].entries()) {
+      const before = receiver.getState();
+      const spelt = spell(before);
+      // Keys of each length put the bytes at each offset from a word.
+      send({
+        ['k'.repeat(seed % 4)]: seed,
+        list: [form(noise(seed + 1))],
+        w: form(noise(seed + 9)),
+      });
+      expect(spell(before)).toBe(spelt);
+    }
+    const state = { w: noise(99) };
+    const delta = sender.generateDelta(state);
+    receiver.applyDelta(delta);
+    delta.changes.find(([[key]]) => key === 'w')[1].value.fill(0);
+    for (const tracker of [sender, receiver]) expectExact(tracker.getState(), state);
+  });
+
+  it('is told from data that has only shifted', () => {
+    const bytes = noise(1);
+    const { send } = link({ bytes });
+    expect(send({ bytes: bytes.copyWithin(0, 1000) })).toBeLessThan(1500);
   });
 });

@@ -57,11 +57,12 @@ export function editLeaf(
 
 /** A fast path for large binary data that changed wholly. New memory costs more than the copy. */
 function overwrite(held: unknown, value: unknown, writes: Writes): unknown {
-  if (!ArrayBuffer.isView(held) || held.byteLength < SMALLEST_REUSED) return undefined;
+  // The value goes first: it is in the cache, and what it replaces may be far away.
   const isBuffer = isBufferRecord(value);
   const source = (isBuffer ? value.data : value) as Binary;
+  if (!ArrayBuffer.isView(source) || source.byteLength < SMALLEST_REUSED) return undefined;
   if (kindOf(held) !== (isBuffer ? 'Buffer' : kindOf(value))) return undefined;
-  if (held.byteLength !== source.byteLength) return undefined;
+  if ((held as Binary).byteLength !== source.byteLength) return undefined;
   writes.push(() => bytesOf(held as Binary).set(bytesOf(source)));
   return held;
 }

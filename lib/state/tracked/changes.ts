@@ -27,10 +27,10 @@ export class Watch implements Watched {
   look(since: number | undefined): ReturnType<Watched['look']> {
     const time = tick();
     if (since === undefined) return { time, changes: survey(this.watcher, 0) };
-    const changes = changesOf(this.watcher, since);
-    if (!this.replaced) return { time, changes };
+    if (!this.replaced) return { time, changes: changesOf(this.watcher, since) };
+    const changes = listChanges(this.watcher, since, true);
     // Past the end of the log it has had as many new items as it holds, so few would be found again.
-    return { time, changes: { runs: [], written: [], ...changes, replaced: true } };
+    return { time, changes: changes ?? { runs: [], written: [], replaced: true } };
   }
 }
 
@@ -39,7 +39,7 @@ function changesOf(watcher: Watcher, since: number): Changes | undefined {
   return changes ?? survey(watcher, 0);
 }
 
-function listChanges(watcher: Watcher, since: number): ListChanges | undefined {
+function listChanges(watcher: Watcher, since: number, replaced = false): ListChanges | undefined {
   const list = watcher.raw as unknown[];
   const logged = watcher.log.runsSince(since, list.length);
   if (!logged || isHugeAndSparse(list)) return undefined;
@@ -57,12 +57,12 @@ function listChanges(watcher: Watcher, since: number): ListChanges | undefined {
       const from = indexes[next];
       const to = run.to + from - run.from;
       if (from < run.from || to >= list.length || from === indexes[next - 1]) continue;
-      const changes = childChanges(watcher, to, list[to], since);
+      const changes = replaced ? undefined : childChanges(watcher, to, list[to], since);
       if (changes !== SAME) written.push({ from, to, changes });
     }
   }
   surveyUpTo(list.length);
-  return { runs, written, replaced: false };
+  return { runs, written, replaced };
 }
 
 function keyChanges(watcher: Watcher, since: number): KeyChanges | undefined {

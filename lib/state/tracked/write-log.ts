@@ -9,7 +9,10 @@ export function tick(): number {
 
 /** An entry is four fields of one flat array, since an object for each write would cost more. */
 const FIELDS = 4;
-const [TIME, KEY, REMOVED, ADDED] = [0, 1, 2, 3];
+const TIME = 0;
+const KEY = 1;
+const REMOVED = 2;
+const ADDED = 3;
 /** A log this short is rid of repeats before it forgets, so a hot key cannot crowd out the rest. */
 const SHORT = 256;
 
@@ -20,6 +23,8 @@ const SHORT = 256;
  */
 export class WriteLog {
   #entries: unknown[] = [];
+  /** Where the entries end. The array is written over and not cut, which spares growing it again. */
+  #end = 0;
   /** No write after this time has been forgotten. */
   #start = 0;
 
@@ -38,11 +43,18 @@ export class WriteLog {
     // A huge Map or Set keeps fewer, or its log would take as much memory as it does.
     const share = this.#indexed ? size : Math.max(Math.min(size, 2 ** 15), size >>> 3);
     const kept = this.#fewestKept + share;
-    if (this.#entries.push(clock, key, removed, added) >= 2 * kept * FIELDS) this.#trim(kept);
+    const entries = this.#entries;
+    const at = this.#end;
+    entries[at + TIME] = clock;
+    entries[at + KEY] = key;
+    entries[at + REMOVED] = removed;
+    entries[at + ADDED] = added;
+    if ((this.#end += FIELDS) >= 2 * kept * FIELDS) this.#trim(kept);
   }
 
   forget(): void {
-    this.#entries.length = 0;
+    if (!this.#indexed) this.#entries = []; // Lets go of the keys.
+    this.#end = 0;
     this.#start = clock;
   }
 
@@ -51,7 +63,7 @@ export class WriteLog {
     if (time < this.#start) return undefined;
     const entries = this.#entries;
     const [keys, removed, appended] = [new Set(), new Set(), new Set()];
-    for (let at = this.#firstAfter(time); at < entries.length; at += FIELDS) {
+    for (let at = this.#firstAfter(time); at < this.#end; at += FIELDS) {
       const key = entries[at + KEY];
       keys.add(key);
       if (entries[at + REMOVED] !== 0) {
@@ -73,22 +85,23 @@ export class WriteLog {
     let runs: Run[] = [{ from: 0, to: 0, count: Infinity }];
     const indexes: number[] = [];
     let budget = 16 * (length + this.#fewestKept);
-    for (let at = this.#firstAfter(time); at < entries.length; at += FIELDS) {
+    for (let at = this.#firstAfter(time); at < this.#end; at += FIELDS) {
       if ((budget -= runs.length) < 0) return undefined;
       const index = entries[at + KEY];
       if (entries[at + REMOVED] > 0 || entries[at + ADDED] > 0) {
         runs = spliceRuns(runs, index, entries[at + REMOVED], entries[at + ADDED]);
         continue;
       }
-      for (const { from, to, count } of runs) {
-        if (to <= index && index < to + count) indexes.push(from + index - to);
-      }
+      let run = runs.length - 1;
+      while (run >= 0 && runs[run].to > index) run--;
+      if (run < 0 || index >= runs[run].to + runs[run].count) continue;
+      indexes.push(runs[run].from + index - runs[run].to);
     }
     return { runs, indexes: new Uint32Array(indexes).sort() };
   }
 
   #firstAfter(time: number): number {
-    let at = this.#entries.length;
+    let at = this.#end;
     while (at > 0 && (this.#entries[at - FIELDS + TIME] as number) > time) at -= FIELDS;
     return at;
   }
@@ -96,7 +109,7 @@ export class WriteLog {
   /** Repeated writes to one key are one entry, and so is a series of pushes and pops. */
   #extendLast(key: unknown, removed: number, added: number): boolean {
     const entries = this.#entries as number[];
-    const last = entries.length - FIELDS;
+    const last = this.#end - FIELDS;
     if (last < 0 || entries[last + REMOVED] !== removed) return false;
     if (removed === Infinity && entries[last + TIME] === clock) {
       entries[last + KEY] = Math.min(entries[last + KEY], key as number);
@@ -110,10 +123,12 @@ export class WriteLog {
 
   #trim(kept: number): void {
     if (kept <= SHORT) this.#dropRepeats();
-    const excess = this.#entries.length - kept * FIELDS;
+    const excess = this.#end - kept * FIELDS;
     if (excess <= 0) return;
     this.#start = this.#entries[excess - FIELDS + TIME] as number;
-    this.#entries = this.#entries.slice(excess);
+    const entries = this.#entries;
+    const end = (this.#end -= excess);
+    for (let at = 0; at < end; at++) entries[at] = entries[at + excess];
   }
 
   /** Keeps the last entry of each sort for each key. An index names one item only between shifts. */
@@ -121,7 +136,7 @@ export class WriteLog {
     const entries = this.#entries;
     const [written, removed, added] = [new Set(), new Set(), new Set()];
     const kept: unknown[][] = [];
-    for (let at = entries.length - FIELDS; at >= 0; at -= FIELDS) {
+    for (let at = this.#end - FIELDS; at >= 0; at -= FIELDS) {
       const seen = entries[at + REMOVED] ? removed : entries[at + ADDED] ? added : written;
       if (this.#indexed && seen !== written) written.clear();
       else if (seen.has(entries[at + KEY])) continue;
@@ -129,6 +144,7 @@ export class WriteLog {
       kept.push(entries.slice(at, at + FIELDS));
     }
     this.#entries = ([] as unknown[]).concat(...kept.reverse());
+    this.#end = this.#entries.length;
   }
 }
 
