@@ -6,7 +6,7 @@ import dataset, { BATCH, type Name } from './dataset.js';
 import { inTurns, spreadOf } from './turns.js';
 
 const TARGETS = { cursor: 3, shuffle: 10, shards: 15 };
-const WARM_UP_SECONDS = 0.5;
+const WARM_UP_SECONDS = 1;
 const SECONDS = 1;
 
 type AfterBatch = (loader: DataLoader<unknown, { name: Name }>) => Promise<unknown> | undefined;

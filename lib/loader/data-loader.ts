@@ -41,7 +41,10 @@ export class DataLoader<Row = unknown, Args = unknown, Size = number> implements
   #epochsEnded = 0;
   #turnEnds = 0;
 
-  /** Starts nothing: workers start with the first batch, or with `open()`. */
+  /**
+   * Starts nothing: workers start with the first batch, or with `open()`.
+   * @throws `INVALID_ARGUMENT` for an unknown or wrong option.
+   */
   constructor(options: LoaderOptions<Row, Args, Size>) {
     this.#settings = readSettings(options);
     const state = freshState(this.#settings);
@@ -60,7 +63,7 @@ export class DataLoader<Row = unknown, Args = unknown, Size = number> implements
     return this.#scheduler.step;
   }
 
-  /** The broken rows that this rank's sources have left out so far, over all epochs. */
+  /** The broken rows that this rank's sources and maps have left out so far, over all epochs. */
   get skipped(): number {
     return this.#scheduler.skipped;
   }
@@ -82,7 +85,11 @@ export class DataLoader<Row = unknown, Args = unknown, Size = number> implements
     return this.#scheduler.length;
   }
 
-  /** Starts the workers, opens the dataset and checks it against a loaded state. A loop does too. */
+  /**
+   * Starts the workers, opens the dataset and checks it against a loaded state. A loop does too.
+   * @throws The dataset's own error, `INVALID_DATASET`, `WRONG_DATA` if the state is for other data,
+   * `WORKER_DIED`, or `CLOSED`.
+   */
   async open(): Promise<void> {
     for (;;) {
       this.#checkOpen();
@@ -126,7 +133,11 @@ export class DataLoader<Row = unknown, Args = unknown, Size = number> implements
     return this.snapshot()[OUTLINE]();
   }
 
-  /** Takes this rank's own state, or the states of all ranks, whose number may have changed. */
+  /**
+   * Takes this rank's own state, or the states of all ranks, whose number may have changed.
+   * @throws `WRONG_STATE` for one that is damaged, is for other options or lacks a rank, and
+   * `UNSUPPORTED_VERSION` for one from a newer release. The loader then stays as it was.
+   */
   loadStateDict(state: LoaderState | readonly LoaderState[]): void {
     this.#checkOpen();
     this.#moveTo(resumedState(state, this.#settings));

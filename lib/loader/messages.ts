@@ -1,6 +1,6 @@
 /** What the loader and a worker say to each other, whatever carries it. */
 import type { Delta } from '../state/delta.js';
-import type { Fingerprint, Sighting } from './position/fingerprints.js';
+import type { Fingerprint, EpochData } from './position/fingerprints.js';
 import type { DatasetState } from './position/loader-state.js';
 
 /** What holds for a worker's whole life. */
@@ -25,7 +25,7 @@ export interface Start {
   state: DatasetState;
   stateAt: number;
   /** The data that a loaded state was taken on, when that was in an earlier epoch. */
-  earlier: Sighting | undefined;
+  earlier: EpochData | undefined;
   /** The data that the run has read so far, in this epoch or else the last. */
   latest: Fingerprint | undefined;
   /** The rows of each `read` that are sent however slow or large they are. */
@@ -65,6 +65,8 @@ export interface Chunk {
   /** In order. A resume reads again the rows that no delta follows. */
   deltas: PlacedDelta[];
   skips: Skip[];
+  /** It is as large as a chunk should be. */
+  isFull: boolean;
   /** Rows that were on order, and will not be read unless they are asked for again. */
   declined: number;
   /** About how many rows the partition has in this epoch, if its source can tell. */

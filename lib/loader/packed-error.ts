@@ -17,8 +17,6 @@ const CLASSES = [TypeError, RangeError, SyntaxError, ReferenceError, URIError, E
 /** Ends a chain of causes that leads back to itself. */
 const MOST_CAUSES = 8;
 
-export { isError };
-
 export function packError(thrown: unknown, depth = 0): PackedError {
   if (!isError(thrown) || depth > MOST_CAUSES) return { value: copyOrDescribe(thrown) };
   const keys = new Set([...Object.keys(thrown), ...['code', 'cause'].filter((k) => k in thrown)]);

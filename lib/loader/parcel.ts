@@ -10,7 +10,7 @@ import { packError, unpackError, type PackedError } from './packed-error.js';
 const SMALLEST_TO_MOVE = 16 * 1024;
 
 /** Makes the one copy that a message's binary data needs, and lists those copies. */
-export class Cargo {
+export class Attachments {
   /** A clone turns these into Uint8Arrays. */
   readonly buffers: Uint8Array[] = [];
   readonly movable: ArrayBuffer[] = [];
@@ -51,9 +51,12 @@ export interface Parcel<Message> {
   buffers: Uint8Array[];
 }
 
-export function wrap<Message extends object>(message: Message, cargo?: Cargo): Parcel<Message> {
+export function wrap<Message extends object>(
+  message: Message,
+  attachments?: Attachments,
+): Parcel<Message> {
   const dogear = 'error' in message ? { ...message, error: packError(message.error) } : message;
-  return { dogear, buffers: cargo?.buffers ?? [] };
+  return { dogear, buffers: attachments?.buffers ?? [] };
 }
 
 /** Gives nothing for a message that a dataset's own code sent. */

@@ -5,6 +5,7 @@ import { integer, oneOf, type Rule } from '../options.js';
 import { RANK_RULES, readRank, type RankOptions } from '../rank.js';
 import type { Setup } from './messages.js';
 import { copyArgs } from './parcel.js';
+import { MOST_PARTITIONS } from './position/loader-state.js';
 import { KEEP_OUT_OF_BUNDLE } from './workers/script.js';
 
 /** The options that do not depend on the dataset's types. */
@@ -38,6 +39,12 @@ export interface Tuning extends RankOptions {
   signal?: AbortSignal;
 }
 
+/**
+ * The options of a `DataLoader`. Only `dataset` is required, and `args` if its function takes them.
+ *
+ * @example
+ * const options: LoaderOptions<Row> = { dataset, batchSize: 64, workers: 2, shuffle: true };
+ */
 export type LoaderOptions<Row = unknown, Args = unknown, Size = number> = Omit<
   Tuning,
   'batchSize'
@@ -62,8 +69,6 @@ export interface Settings
   /** The dataset's function, where this thread has it. */
   create: DatasetFunction<unknown, unknown> | undefined;
 }
-
-export const MOST_PARTITIONS = 2 ** 20;
 
 export const LOADER_RULES = {
   dataset: ANYTHING,

@@ -85,6 +85,8 @@ it('a large array is moved out of its thread, and not copied a second time', asy
     yield new Uint8Array(2 ** 20);
     yield left;
   })()`;
-  const [[moved, left]] = await read(open({ ...written(code), workers: 1 }));
+  const [moved, left] = await read(
+    open({ ...written(code), batchSize: null, prefetch: 1, workers: 1 }),
+  );
   expect([moved.length, left]).toEqual([2 ** 20, 0]);
 });

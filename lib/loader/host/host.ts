@@ -1,17 +1,9 @@
 import type { DatasetFunction } from '../../data/dataset.js';
-import type { Reply, Request, Setup } from '../messages.js';
-import type { Cargo } from '../parcel.js';
+import type { Request, Setup } from '../messages.js';
 import { importDataset } from './import-dataset.js';
 import { Opener } from './opener.js';
+import type { Outlet } from './outbox.js';
 import { Producer } from './producer.js';
-
-/** A worker's way back to the loader. */
-export interface Outlet {
-  send(reply: Reply, cargo?: Cargo): void;
-  exit(): void;
-  /** While this is set, no row should be read, so that what was sent can leave. */
-  readonly pause?: Promise<void>;
-}
 
 /** A worker's side of the loader: it runs the partitions that it is asked to. */
 export class Host {

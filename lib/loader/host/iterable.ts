@@ -2,7 +2,7 @@ import { END, isThenable, type Awaitable } from '../../data/plan.js';
 import { describe, DogearError } from '../../errors.js';
 import { isObject } from '../../state/kind.js';
 import type { DatasetState } from '../position/loader-state.js';
-import type { Opening, Source } from './opener.js';
+import type { Opening, Source } from './source.js';
 
 type AnyIterable = Partial<AsyncIterable<unknown> & Iterable<unknown>>;
 

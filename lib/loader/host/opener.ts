@@ -1,37 +1,16 @@
 import { closeAll, type Resource } from '../../data/close.js';
 import type { DatasetContext, DatasetFunction } from '../../data/dataset.js';
 import { isIndexed, openIndexed } from '../../data/indexed.js';
-import { END, isPipeline, isThenable, PLAN, type Awaitable, type Cursor } from '../../data/plan.js';
+import { END, isPipeline, isThenable, PLAN, type Awaitable } from '../../data/plan.js';
 import type { Pass, Plannable } from '../../data/plan.js';
 import { epochKey } from '../../data/random.js';
 import { holdResources } from '../../data/traits.js';
 import { describe, DogearError } from '../../errors.js';
 import { isSameData, type Fingerprint } from '../position/fingerprints.js';
-import type { DatasetState } from '../position/loader-state.js';
-import type { News, Setup, Start } from '../messages.js';
+import type { Setup } from '../messages.js';
 import { copyArgs } from '../parcel.js';
 import { isIterable, openIterable } from './iterable.js';
-
-/** A dataset of any kind, opened for one partition. */
-export interface Source extends Omit<Cursor<unknown>, 'state'> {
-  /** How many of the partition's rows lie behind it. */
-  place: number;
-  /** Missing where the place is all that there is to keep. */
-  state: (() => Awaitable<DatasetState>) | undefined;
-  /** Its rows need no check or copy. */
-  fresh: boolean;
-  /** The user's code shares out the rows, and may have forgotten to. */
-  splitsItself: boolean;
-}
-
-/** What a partition is opened with. */
-export interface Opening {
-  start: Start;
-  /** Is called after the dataset's function, which may have called `useTensorflow`. */
-  saved(): DatasetState | undefined;
-  tell(news: News): void;
-  hooks: Pick<Pass, 'skip' | 'uncertain' | 'replaying' | 'watch'>;
-}
+import type { Opening, Source } from './source.js';
 
 /** What one call of the dataset's function gave. */
 interface Made {

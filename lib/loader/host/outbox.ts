@@ -4,13 +4,21 @@ import type { Gauge } from '../../data/plan.js';
 import { copyRow } from '../../data/row.js';
 import type { Delta } from '../../state/delta.js';
 import { weigh } from '../../state/diff/weigh.js';
-import type { News, PlacedDelta, Skip, Start } from '../messages.js';
-import { Cargo } from '../parcel.js';
+import type { News, PlacedDelta, Reply, Skip, Start } from '../messages.js';
+import { Attachments } from '../parcel.js';
 import { SKIPS_SHOWN } from '../warnings.js';
 import { isWorker } from './identity.js';
-import type { Source } from './opener.js';
+import type { Source } from './source.js';
 
-export type Tell = (news: News, cargo?: Cargo) => void;
+/** A worker's way back to the loader. */
+export interface Outlet {
+  send(reply: Reply, attachments?: Attachments): void;
+  exit(): void;
+  /** While this is set, no row should be read, so that what was sent can leave. */
+  readonly pause?: Promise<void>;
+}
+
+export type Tell = (news: News, attachments?: Attachments) => void;
 
 /** One row in so many is weighed, and stands for the others. */
 const SAMPLE = 8;
@@ -23,7 +31,7 @@ export class Outbox {
   #rows: unknown[] = [];
   #deltas: PlacedDelta[] = [];
   #skips: Skip[] = [];
-  #cargo = new Cargo();
+  #attachments = new Attachments();
   #bytes = 0;
   #rowBytes = 0;
   /** The partition's count of rows. There is none while rows are read only to be dropped. */
@@ -83,12 +91,18 @@ export class Outbox {
   }
 
   send(declined = 0): void {
-    const [rows, deltas, skips, cargo] = [this.#rows, this.#deltas, this.#skips, this.#cargo];
-    [this.#rows, this.#deltas, this.#skips, this.#cargo] = [[], [], [], new Cargo()];
+    const [rows, deltas, skips, attachments] = [
+      this.#rows,
+      this.#deltas,
+      this.#skips,
+      this.#attachments,
+    ];
+    [this.#rows, this.#deltas, this.#skips, this.#attachments] = [[], [], [], new Attachments()];
+    const { isFull } = this;
     this.#bytes = 0;
     const fraction = this.gauge?.();
     const estimate = fraction && this.#place ? this.#place / fraction : undefined;
-    this.tell({ type: 'chunk', rows, deltas, skips, declined, estimate }, cargo);
+    this.tell({ type: 'chunk', rows, deltas, skips, isFull, declined, estimate }, attachments);
   }
 
   /** Sends what there is while the dataset is at work, and so cannot be asked for its state. */
@@ -104,8 +118,8 @@ export class Outbox {
 
   /** Copies the row now, since its dataset may reuse it for the next. */
   #own(row: unknown): unknown {
-    if (!this.#fresh) return copyRow(row, this.#cargo.copyBinary);
-    return this.#leavesThread ? copyRow(row, this.#cargo.takeBinary) : row;
+    if (!this.#fresh) return copyRow(row, this.#attachments.copyBinary);
+    return this.#leavesThread ? copyRow(row, this.#attachments.takeBinary) : row;
   }
 
   #sendChecksum(): void {

@@ -1,7 +1,7 @@
 import { setTimeout } from 'node:timers/promises';
 import type { Reply } from '../messages.js';
-import { seal, wrap, type Cargo } from '../parcel.js';
-import type { Outlet } from './host.js';
+import { seal, wrap, type Attachments } from '../parcel.js';
+import type { Outlet } from './outbox.js';
 
 const MOST_MILLIS = 100;
 
@@ -14,10 +14,12 @@ export class Pipe implements Outlet {
   pause: Promise<void> | undefined;
   #lastSent = performance.now();
 
-  send(reply: Reply, cargo?: Cargo): void {
+  send(reply: Reply, attachments?: Attachments): void {
     let onSent = (): void => {};
     // A send fails only when the parent has gone, which 'disconnect' reports.
-    const hasLeft = process.send?.(seal(wrap(reply, cargo)), undefined, undefined, () => onSent());
+    const hasLeft = process.send?.(seal(wrap(reply, attachments)), undefined, undefined, () =>
+      onSent(),
+    );
     const millis = Math.min(MOST_MILLIS, (performance.now() - this.#lastSent) / 10);
     this.#lastSent = performance.now();
     if (hasLeft || this.pause || millis < 1) return;

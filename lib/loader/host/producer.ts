@@ -4,9 +4,9 @@ import { DogearError, warn } from '../../errors.js';
 import type { Delta } from '../../state/delta.js';
 import type { Start } from '../messages.js';
 import { Deadline } from './deadline.js';
-import type { Outlet } from './host.js';
-import type { Opener, Source } from './opener.js';
-import { Outbox, type Tell } from './outbox.js';
+import type { Opener } from './opener.js';
+import { Outbox, type Outlet, type Tell } from './outbox.js';
+import type { Source } from './source.js';
 import type { StateSender } from './state-sender.js';
 
 /** How long a row waits for others to join its chunk. */
@@ -28,7 +28,7 @@ export class Producer {
   #stopped = false;
   #isReplaying: boolean;
   /** The row to come may be counted only together with the state that follows it. */
-  #needsDelta: boolean;
+  #needsDelta = false;
 
   constructor(
     opener: Opener,
@@ -36,11 +36,9 @@ export class Producer {
     feed: number,
     readonly outlet: Outlet,
   ) {
-    this.#tell = (news, cargo): void => outlet.send({ ...news, feed }, cargo);
+    this.#tell = (news, attachments): void => outlet.send({ ...news, feed }, attachments);
     this.#outbox = new Outbox(start, this.#tell);
     this.#isReplaying = start.stateAt < start.given;
-    // The first row brings one, so that every later position has a state to start from.
-    this.#needsDelta = start.given === 0;
     this.done = this.#run(opener);
   }
 
@@ -73,6 +71,8 @@ export class Producer {
       if (source.state && !this.#sender) await this.#makeSender();
       await this.#replay(source);
       this.#isReplaying = false;
+      // The first row brings one, so that every later position has a state to start from.
+      if (source.state && start.given === 0) this.#needsDelta = true;
       this.#outbox.begin(source);
       if (await this.#serve(source)) {
         const finished = source;
@@ -122,7 +122,8 @@ export class Producer {
         await (this.outlet.pause ?? new Promise<void>((resolve) => (this.#onOrder = resolve)));
         continue;
       }
-      const count = await this.#read(source, order.rows - order.read);
+      const least = this.start.leastRows - order.read;
+      const count = await this.#read(source, least, order.rows - order.read);
       if (count === END) return true;
       if (this.#stopped) break;
       // Rows that do not fit one chunk are slow or large, so only the least of them are read ahead.
@@ -139,7 +140,8 @@ export class Producer {
     return false;
   }
 
-  async #read(source: Source, most: number): Promise<number | typeof END> {
+  /** The `least` rows are sent however large they are, so their size need not cost more messages. */
+  async #read(source: Source, least: number, most: number): Promise<number | typeof END> {
     const deadline = new Deadline(CHUNK_MILLIS, this.start.isWatched ? 1 : 16);
     // A row that is long in coming must not hold up those before it.
     const onLate = (): void => {
@@ -160,7 +162,8 @@ export class Producer {
         const changes = this.#needsDelta && source.state && (await this.#delta(source.state));
         this.#outbox.add(row);
         if (changes) this.#outbox.addDelta(changes);
-      } while (++count < most && !this.#outbox.isFull && !this.#stopped && !deadline.hasPassed());
+        if (++count === most || (count >= least && this.#outbox.isFull)) break;
+      } while (!this.#stopped && !deadline.hasPassed());
       return count;
     } finally {
       clearTimeout(timer);

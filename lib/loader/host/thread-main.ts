@@ -7,7 +7,7 @@ import { becomeWorker } from './identity.js';
 becomeWorker();
 const port = parentPort as MessagePort;
 const host = new Host({
-  send: (reply, cargo) => port.postMessage(wrap(reply, cargo), cargo?.movable),
+  send: (reply, attachments) => port.postMessage(wrap(reply, attachments), attachments?.movable),
   exit: () => process.exit(),
 });
 port.on('message', (parcel) => host.handle(unwrap(parcel) as Request));

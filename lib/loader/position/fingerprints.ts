@@ -9,7 +9,7 @@ export type Fingerprint =
   | { kind: 'pipeline'; endless: boolean; plan: unknown }
   | { kind: 'iterable' };
 
-export interface Sighting {
+export interface EpochData {
   epoch: number;
   fingerprint: Fingerprint;
 }
@@ -17,11 +17,11 @@ export interface Sighting {
 /** Holds all partitions and all runs to one fingerprint in each epoch. Epochs may differ. */
 export class Fingerprints {
   /** By epoch. It is replaced and never changed, so that snapshots can share it. */
-  #sightings: Sighting[] = [];
+  #epochs: EpochData[] = [];
   /** The epochs that are known from a loaded state alone. */
   readonly #unconfirmed = new Set<number>();
 
-  constructor(saved: readonly Sighting[]) {
+  constructor(saved: readonly EpochData[]) {
     for (const { epoch, fingerprint } of asStored(saved)) {
       this.#unconfirmed.add(epoch);
       // One rank may have seen a changed mix that another has not.
@@ -36,8 +36,8 @@ export class Fingerprints {
   }
 
   /** Throws if the epoch is known to have other data. Lists what a resume was allowed to change. */
-  confirm(sighting: Sighting): string[] {
-    const { epoch, fingerprint } = asStored(sighting);
+  confirm(data: EpochData): string[] {
+    const { epoch, fingerprint } = asStored(data);
     const isSaved = this.#unconfirmed.has(epoch);
     const known = this.#of(epoch);
     const comparison = compare(known ?? fingerprint, fingerprint);
@@ -60,12 +60,12 @@ export class Fingerprints {
   }
 
   /** The epoch's own, or else the last before it. */
-  latest(epoch: number): Sighting | undefined {
-    return this.#sightings.findLast((sighting) => sighting.epoch <= epoch);
+  latest(epoch: number): EpochData | undefined {
+    return this.#epochs.findLast((each) => each.epoch <= epoch);
   }
 
   /** What a run that starts with this epoch has to check in an earlier one. */
-  unconfirmedBefore(epoch: number): Sighting | undefined {
+  unconfirmedBefore(epoch: number): EpochData | undefined {
     const latest = this.latest(epoch);
     return latest && latest.epoch < epoch && this.#unconfirmed.has(latest.epoch)
       ? latest
@@ -73,21 +73,21 @@ export class Fingerprints {
   }
 
   /** Forgets what no longer matters to a loader in this epoch, and lists the rest. */
-  keepFrom(epoch: number): Sighting[] {
+  keepFrom(epoch: number): EpochData[] {
     const first = this.latest(epoch)?.epoch ?? 0;
-    if (this.#sightings[0]?.epoch < first) {
-      this.#sightings = this.#sightings.filter((sighting) => sighting.epoch >= first);
+    if (this.#epochs[0]?.epoch < first) {
+      this.#epochs = this.#epochs.filter((each) => each.epoch >= first);
     }
-    return this.#sightings;
+    return this.#epochs;
   }
 
   #of(epoch: number): Fingerprint | undefined {
-    return this.#sightings.find((sighting) => sighting.epoch === epoch)?.fingerprint;
+    return this.#epochs.find((each) => each.epoch === epoch)?.fingerprint;
   }
 
   #set(epoch: number, fingerprint: Fingerprint): void {
-    const others = this.#sightings.filter((sighting) => sighting.epoch !== epoch);
-    this.#sightings = [...others, { epoch, fingerprint }].sort((a, b) => a.epoch - b.epoch);
+    const others = this.#epochs.filter((each) => each.epoch !== epoch);
+    this.#epochs = [...others, { epoch, fingerprint }].sort((a, b) => a.epoch - b.epoch);
   }
 }
 

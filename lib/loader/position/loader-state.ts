@@ -4,12 +4,18 @@ import { isCount } from '../../state/codec/encode.js';
 import { isObject } from '../../state/kind.js';
 import type { WorkerState } from '../../state/worker-state.js';
 import { countBeyondJson } from './beyond-json.js';
-import type { Sighting } from './fingerprints.js';
-import { MOST_PARTITIONS } from '../settings.js';
+import type { EpochData } from './fingerprints.js';
 
 export const VERSION = 1;
+export const MOST_PARTITIONS = 2 ** 20;
 
-/** Where one rank's loader stands, as plain data. It has more fields than these: store it whole. */
+/**
+ * Where one rank's loader stands, as plain data. It has more fields than these: store it whole.
+ *
+ * @example
+ * const state: LoaderState = loader.stateDict();
+ * new DataLoader(options).loadStateDict(state);
+ */
 export interface LoaderState {
   version: number;
   step: number;
@@ -21,7 +27,7 @@ export interface LoaderState {
   /** @internal */
   shuffle: boolean;
   /** @internal */
-  data: Sighting[];
+  data: EpochData[];
   /** @internal */
   quota: Quota | null;
   /** @internal */
@@ -77,17 +83,17 @@ export function checkLoaderState(value: unknown): asserts value is LoaderState {
   expect('settings', [seed, partitions, rank, worldSize, step].every(isCount));
   expect('settings', typeof shuffle === 'boolean');
   expect('rank', rank < worldSize && worldSize <= partitions && partitions <= MOST_PARTITIONS);
-  expect('data', Array.isArray(data) && data.every(isSighting));
+  expect('data', Array.isArray(data) && data.every(isEpochData));
   expect('quota', quota === null || (isCount(quota?.epoch) && isCount(quota.rows)));
   const hosted = hostedBy(rank, worldSize, partitions);
   expect('positions', Array.isArray(positions) && positions.length === hosted.length);
   hosted.forEach((partition, index) => checkPosition(positions[index], partition));
 }
 
-function isSighting(sighting: Sighting | undefined): boolean {
-  const kind = sighting?.fingerprint?.kind;
-  if (kind === undefined || !isCount(sighting?.epoch)) return false;
-  const { fingerprint } = sighting;
+function isEpochData(data: EpochData | undefined): boolean {
+  const kind = data?.fingerprint?.kind;
+  if (kind === undefined || !isCount(data?.epoch)) return false;
+  const { fingerprint } = data;
   if (fingerprint.kind === 'indexed') return isCount(fingerprint.length);
   return kind === 'pipeline' || kind === 'iterable';
 }

@@ -49,6 +49,13 @@ export class Partition {
     return (this.feed as Feed).rowAt(this.drawn++);
   }
 
+  /** Draws at least one row. */
+  drawUpTo(most: number): unknown[] {
+    const rows = (this.feed as Feed).rowsFrom(this.drawn, most);
+    this.drawn += rows.length;
+    return rows;
+  }
+
   undraw(): void {
     this.drawn = this.given;
   }

@@ -78,7 +78,7 @@ function checkComplete(states: LoaderState[], { rank, worldSize }: Settings): vo
  */
 function evenQuota({ positions, data, rank, worldSize, partitions }: LoaderState): Quota | null {
   const epoch = positions.reduce((lowest, each) => Math.min(lowest, each.epoch), Infinity);
-  const fingerprint = data.find((sighting) => sighting.epoch === epoch)?.fingerprint;
+  const fingerprint = data.find((each) => each.epoch === epoch)?.fingerprint;
   if (fingerprint?.kind !== 'indexed') return null;
   const sum = (host: number, count: (position: Position) => number): number =>
     hostedBy(host, worldSize, partitions)

@@ -41,11 +41,15 @@ export class Batcher {
     this.#level = -1;
   }
 
-  /** A fast path, which saves starting a round for each row. */
+  /** A fast path, which takes the rows of a chunk at once. */
   #fillFrom(only: Partition): Partition | undefined {
-    const rows = this.#rows;
-    while (rows.length < this.batchSize && only.hasRow) rows.push(only.draw());
-    return rows.length === this.batchSize || only.exhausted ? undefined : only;
+    while (this.#rows.length < this.batchSize) {
+      if (!only.hasRow) return only.exhausted ? undefined : only;
+      const rows = only.drawUpTo(this.batchSize - this.#rows.length);
+      if (this.#rows.length === 0) this.#rows = rows;
+      else for (const row of rows) this.#rows.push(row);
+    }
+    return undefined;
   }
 
   #startRound(): boolean {

@@ -52,7 +52,7 @@ export class Feed {
     }
   }
 
-  add({ rows, deltas, skips, declined, estimate }: Chunk): void {
+  add({ rows, deltas, skips, isFull, declined, estimate }: Chunk): void {
     this.estimate = estimate ?? this.estimate;
     this.#asked -= declined;
     this.#skips.push(...skips);
@@ -62,14 +62,19 @@ export class Feed {
     this.#chunks.push({ rows, end: this.received });
     // A worker cuts a chunk short when its rows are slow or large.
     const { least, most } = this.limits;
-    this.#portion = Math.max(least, Math.min(most, 2 * rows.length));
+    this.#portion = Math.max(least, Math.min(most, (isFull ? 1 : 2) * rows.length));
   }
 
   rowAt(place: number): unknown {
-    let chunk = this.#chunks[this.#current];
-    while (place < chunk.end - chunk.rows.length) chunk = this.#chunks[--this.#current];
-    while (place >= chunk.end) chunk = this.#chunks[++this.#current];
-    return chunk.rows[place - chunk.end + chunk.rows.length];
+    const { rows, end } = this.#chunkAt(place);
+    return rows[place - end + rows.length];
+  }
+
+  /** Up to `most` rows, as far as their chunk goes. */
+  rowsFrom(place: number, most: number): unknown[] {
+    const { rows, end } = this.#chunkAt(place);
+    const first = place - end + rows.length;
+    return rows.slice(first, first + most);
   }
 
   /** Removes the chunks that end by this count of rows. */
@@ -88,6 +93,13 @@ export class Feed {
 
   close(): void {
     this.post({ type: 'close', feed: this.id });
+  }
+
+  #chunkAt(place: number): Queued {
+    let chunk = this.#chunks[this.#current];
+    while (place < chunk.end - chunk.rows.length) chunk = this.#chunks[--this.#current];
+    while (place >= chunk.end) chunk = this.#chunks[++this.#current];
+    return chunk;
   }
 }
 

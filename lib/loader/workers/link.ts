@@ -1,9 +1,9 @@
 import type { Reply, Request } from '../messages.js';
-import type { Cargo } from '../parcel.js';
+import type { Attachments } from '../parcel.js';
 
 /** The way to a worker, which is a thread, a process or this thread itself. */
 export interface Link {
-  post(request: Request, cargo?: Cargo): void;
+  post(request: Request, attachments?: Attachments): void;
   /** Whether the program must wait for it. At first it need not. */
   keepAlive(needed: boolean): void;
   /** Ends it whatever it is doing. `onExit` follows. */

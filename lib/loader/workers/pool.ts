@@ -107,14 +107,14 @@ export class Pool {
     const { timeoutMs } = this.settings;
     if (timeoutMs === undefined) return () => {};
     const millis = worker.ready ? timeoutMs : Math.max(timeoutMs, START_MILLIS);
-    let verdict: NodeJS.Immediate | undefined;
+    let kill: NodeJS.Immediate | undefined;
     // If this thread was the busy one, an answer is waiting, and is read before an immediate runs.
     const timer = setTimeout(() => {
-      verdict = setImmediate(() => worker.kill(`was silent for ${millis} ms`));
+      kill = setImmediate(() => worker.kill(`was silent for ${millis} ms`));
     }, millis);
     return () => {
       clearTimeout(timer);
-      clearImmediate(verdict);
+      clearImmediate(kill);
     };
   }
 }

@@ -33,7 +33,8 @@ export function startProcess({ heapLimitMb }: Settings, { onReply, onExit }: Lin
   keepAlive(false);
   return {
     // A send fails only when the child has gone, which 'exit' reports.
-    post: (request, cargo) => child.connected && child.send(seal(wrap(request, cargo)), () => {}),
+    post: (request, attachments) =>
+      child.connected && child.send(seal(wrap(request, attachments)), () => {}),
     keepAlive,
     kill: () => child.kill('SIGKILL'),
   };

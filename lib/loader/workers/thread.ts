@@ -28,7 +28,8 @@ export function startThread({ heapLimitMb }: Settings, { onReply, onExit }: Link
   thread.on('exit', (code) => onExit(crash ?? { how: `exited with code ${code}` }));
   thread.unref();
   return {
-    post: (request, cargo) => thread.postMessage(wrap(request, cargo), cargo?.movable),
+    post: (request, attachments) =>
+      thread.postMessage(wrap(request, attachments), attachments?.movable),
     keepAlive: (needed) => (needed ? thread.ref() : thread.unref()),
     kill: () => void thread.terminate(),
   };

@@ -1,6 +1,6 @@
 import { DogearError } from '../../errors.js';
 import type { News, Reply, Request } from '../messages.js';
-import { Cargo, copyArgs } from '../parcel.js';
+import { Attachments, copyArgs } from '../parcel.js';
 import type { Settings } from '../settings.js';
 import { startInline } from './inline.js';
 import { startProcess } from './process.js';
@@ -50,9 +50,9 @@ export class Worker {
         onGone();
       },
     });
-    const cargo = new Cargo();
-    const args = copyArgs(settings.args, cargo.copyBinary);
-    this.link.post({ type: 'setup', setup: { module, args, seed, shuffle } }, cargo);
+    const attachments = new Attachments();
+    const args = copyArgs(settings.args, attachments.copyBinary);
+    this.link.post({ type: 'setup', setup: { module, args, seed, shuffle } }, attachments);
   }
 
   post(request: Request): void {
