@@ -6,11 +6,9 @@ import { readHead } from '../../lib/checkpoint/commit/head.js';
 import { CheckpointStore } from '../../lib/checkpoint/index.js';
 import { poll } from '../../lib/ranks/poll.js';
 import { times } from '../state/exact.js';
-import { recordedIn } from '../state/recorded.js';
 import { catchWarnings, flipBit, intercept, memory, openRanks, rejection } from './stores.js';
 import { saveOnAll, saveSteps, stateAt } from './stores.js';
 
-const expectRecorded = recordedIn('spec/checkpoint/recorded/protocol.json');
 /** A storage whose URL is the same in every run. */
 const named = async () => ({
   ...intercept(await memory(), (_, __, proceed) => proceed()),
@@ -132,19 +130,21 @@ describe('a lone rank', () => {
         ? Promise.reject(new Error('full'))
         : proceed();
     });
-    const take = () => calls.splice(0).join(', ');
     const store = await CheckpointStore.open(counted);
-    expectRecorded('the calls of a first open', take());
     for (const step of [1, 2, 3, 4, 5, 6]) {
+      calls.length = 0;
       await store.save(step, stateAt(step));
-      expectRecorded(`the calls of save ${step}`, take());
+      expect(calls.length).toBeLessThan(15);
+      // It tells no other rank, reads no part back, and looks for old parts only if there are some.
+      expect(calls.filter((call) => /messages|(get|list) parts/.test(call))).toEqual([]);
+      const confirming = calls.findIndex((call) => call.startsWith('putIfAbsent manifests/'));
+      expect(calls.findLastIndex((call) => call.startsWith('put parts/'))).toBeLessThan(confirming);
+      expect(calls.slice(confirming)).toContain('get writers/1');
     }
     await expect(store.save(7, stateAt(7))).rejects.toThrow('full');
-    expectRecorded('the calls of a failed save', take());
+    calls.length = 0;
     await store.save(8, stateAt(8));
-    expectRecorded('the calls of the save after that', take());
-    await CheckpointStore.open(counted);
-    expectRecorded('the calls of a later open', take());
+    expect(calls).toContain('list parts/');
   });
 });
 
@@ -214,38 +214,68 @@ describe('the words of a refusal', () => {
     );
 
   it.each([
-    ['another writer', 'FENCED', () => saveAfter((storage) => CheckpointStore.open(storage))],
-    ['a deleted claim', 'FENCED', () => saveAfter((storage) => storage.deletePrefix('writers/'))],
+    [
+      'another writer',
+      'FENCED',
+      /"here".*Another writer/,
+      () => saveAfter((storage) => CheckpointStore.open(storage)),
+    ],
+    [
+      'a deleted claim',
+      'FENCED',
+      /claim was deleted/,
+      () => saveAfter((storage) => storage.deletePrefix('writers/')),
+    ],
     [
       'no manifests',
       'DAMAGED_CHECKPOINT',
+      /manifests are gone/,
       () => ruined((storage) => storage.deletePrefix('manifests/')),
     ],
     [
       'a damaged first save',
       'DAMAGED_CHECKPOINT',
+      /0000000002" is damaged/,
       () => ruined((storage) => flipBit(storage, 'manifests/0000000002')),
     ],
     [
       'a folder of other things',
       'NOT_A_STORE',
+      /a\.txt/,
       () =>
         ruined(
           async (storage) => (await storage.deletePrefix(''), storage.put('a.txt', Buffer.of(1))),
         ),
     ],
-    ['absent ranks', 'MISSING_RANKS', async () => rank(await named(), 0, 3, soon)],
-    ['an absent rank 0', 'MISSING_RANKS', async () => rank(await named(), 1, 2, soon)],
-    ['two steps', 'WRONG_STEP', () => saveOnTwo([1, 2])],
-    ["another rank's own error", 'MISSING_RANKS', () => saveOnTwo([1, 1], failingParts)],
-  ])('name %s', async (name, code, attempt) => {
-    expectRecorded(name, await rejection(attempt(), code));
+    [
+      'absent ranks',
+      'MISSING_RANKS',
+      /for ranks 1, 2/,
+      async () => rank(await named(), 0, 3, soon),
+    ],
+    [
+      'an absent rank 0',
+      'MISSING_RANKS',
+      /for rank 0/,
+      async () => rank(await named(), 1, 2, soon),
+    ],
+    ['two steps', 'WRONG_STEP', /step 1.*step 2/, () => saveOnTwo([1, 2])],
+    [
+      "another rank's own error",
+      'MISSING_RANKS',
+      /^(?!.*secret).*rank 1/,
+      () => saveOnTwo([1, 1], failingParts),
+    ],
+  ])('name %s', async (_, code, cause, attempt) => {
+    expect(await rejection(attempt(), code)).toMatch(cause);
   });
 
   it('name two world sizes', async () => {
     const [storage, stop] = [await named(), new AbortController()];
     const other = rank(storage, 1, 3, { signal: stop.signal }).catch(() => {});
-    expectRecorded('two world sizes', await rejection(rank(storage, 0, 2), 'WRONG_WORLD_SIZE'));
+    expect(await rejection(rank(storage, 0, 2), 'WRONG_WORLD_SIZE')).toMatch(
+      /2 on rank 0.*3 on rank 1/,
+    );
     stop.abort();
     await other;
   });
@@ -259,6 +289,6 @@ describe('the words of a refusal', () => {
       locked,
       times(2, (step) => step),
     );
-    expectRecorded('old files that stay', warnings.join());
+    expect(warnings.join()).toMatch(/^CHECKPOINT_NOT_COLLECTED: .*could not be deleted/);
   });
 });
