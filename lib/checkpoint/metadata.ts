@@ -10,6 +10,7 @@ export interface CheckpointPlan {
   worldSize: number;
 }
 
+/** What `finish` is given, and `readMetadata` must give back whole. */
 export interface CheckpointMetadata extends CheckpointPlan {
   /** Identifies the store that wrote it. */
   nonce: string;
@@ -41,6 +42,7 @@ export interface PartMetadata {
   sections?: Key[][];
 }
 
+/** A whole file to write. */
 export interface BytesWriteRequest {
   key: string;
   bytes: Uint8Array;
@@ -53,10 +55,12 @@ export interface TensorWriteRequest extends NamedTensor {
   nonce?: string;
 }
 
+/** A whole file to read. */
 export interface BytesReadRequest {
   key: string;
 }
 
+/** One tensor to read, as it was written. */
 export interface TensorReadRequest extends Omit<TensorWriteRequest, 'data'> {
   byteLength: number;
 }

@@ -16,6 +16,7 @@ export interface SaveOptions extends CallOptions {
   tag?: string;
 }
 
+/** The options of `CheckpointStore.open`. */
 export interface StoreOptions extends RankOptions, CallOptions {
   /** The fewest checkpoints to keep. The default is 3. */
   keep?: number;
@@ -23,7 +24,9 @@ export interface StoreOptions extends RankOptions, CallOptions {
   readOnly?: boolean;
   /** How long a rank waits for the others in `open` and `save`. The default is ten minutes. */
   rankTimeoutMs?: number;
+  /** The default is a `StorageWriter` on the store's own location. */
   writer?: PartWriter;
+  /** The default is a `StorageReader` on the store's own location. */
   reader?: PartReader;
 }
 

@@ -1,3 +1,4 @@
+import { DogearError } from '../errors.js';
 import { captureIfRemote } from '../state/async/capture.js';
 import { CaptureReader } from '../state/async/reader.js';
 import { copy } from '../state/copy.js';
@@ -10,7 +11,7 @@ import type { Part, Place } from './part/encode.js';
 import { Links } from './part/links.js';
 import { costOfValue, PART_COST } from './part/load-cost.js';
 import { costOfStep, Sections, type Step } from './part/sections.js';
-import { resolveStandIns, type PlacedRevision } from './stand-ins.js';
+import { resolveStandIns, type PlacedRevision, type Resolved } from './stand-ins.js';
 import type { PartWriter } from './storage-writer.js';
 
 /** A state as it was at the call of `save`. */
@@ -42,6 +43,7 @@ export class Saver {
   #baseline: Baseline | undefined;
   #sections = new Sections();
   #links: Links | undefined;
+  #cleared = new WeakSet<object>();
   readonly #reader = new CaptureReader();
 
   constructor(
@@ -55,7 +57,20 @@ export class Saver {
    * Tensors on a GPU stay there until the save's turn, when only what changed is read back.
    */
   capture(state: unknown, isIdle: boolean): Capture {
-    const { plain, revisions } = resolveStandIns(state);
+    const resolved = resolveStandIns(state, this.#cleared);
+    try {
+      return this.#capturePlain(resolved, isIdle);
+    } catch (error) {
+      const isUnsupported = error instanceof DogearError && error.code === 'UNSUPPORTED_VALUE';
+      if (!isUnsupported || !resolved.hasSkipped) throw error;
+      // It may be a stand-in that the search passed over. A baseline that was in use is spoilt.
+      this.#cleared = new WeakSet();
+      if (isIdle) this.forget();
+      return this.#capturePlain(resolveStandIns(state, this.#cleared), isIdle);
+    }
+  }
+
+  #capturePlain({ plain, revisions }: Resolved, isIdle: boolean): Capture {
     const remote = captureIfRemote(plain);
     if (remote) {
       const advance = (): Captured => {

@@ -1,5 +1,4 @@
 /** Finds the objects in a saved state that stand for other data: loaders, trackers and their like. */
-import { isDeeplyFrozen } from '../state/frozen.js';
 import { isObject, kindOf, setOwn, type PlainObject } from '../state/kind.js';
 import { Trail, type Key } from '../state/path.js';
 import { OUTLINE, Revision, type Outlined } from '../state/revision.js';
@@ -14,20 +13,29 @@ export interface Resolved {
   /** With `null` in the place of each revision. What had no stand-in is the caller's own. */
   plain: unknown;
   revisions: PlacedRevision[];
+  /** Whether it passed over objects that were cleared before. */
+  hasSkipped: boolean;
 }
 
-/** Puts what they stand for in the place of the stand-ins at the top and in plain objects. */
-export function resolveStandIns(state: unknown): Resolved {
-  const walk = new Walk();
-  return { plain: walk.state(state), revisions: walk.revisions };
-}
+/** To search an object with more keys costs about half as much as to compare it. */
+const WIDE = 256;
 
-/** Frozen data in which no stand-in was found. */
-const cleared = new WeakSet<object>();
+/**
+ * Puts what they stand for in the place of the stand-ins at the top and in plain objects. Wide and
+ * frozen objects that have none are added to `cleared`, and those are not searched. A stand-in that
+ * comes into one later stays in the result, where it is a value that no state can hold.
+ */
+export function resolveStandIns(state: unknown, cleared: WeakSet<object>): Resolved {
+  const walk = new Walk(cleared);
+  return { plain: walk.state(state), revisions: walk.revisions, hasSkipped: walk.hasSkipped };
+}
 
 class Walk {
   readonly revisions: PlacedRevision[] = [];
+  hasSkipped = false;
   readonly #trail = new Trail();
+
+  constructor(readonly cleared: WeakSet<object>) {}
 
   state(value: unknown): unknown {
     // A tracked value holds only data, and would be slow to walk.
@@ -35,8 +43,9 @@ class Walk {
     if (OUTLINE in value && !overridesStateDict(value)) {
       return this.#outline((value as Outlined)[OUTLINE]());
     }
-    if (typeof (value as PlainObject).stateDict === 'function') return this.#stateDictOf(value);
-    return kindOf(value) === 'Object' ? this.#children(value, this.state) : value;
+    const isPlain = kindOf(value) === 'Object';
+    if (hasStateDict(value, isPlain)) return this.#stateDictOf(value);
+    return isPlain && !isFlat(value) ? this.#children(value, this.state) : value;
   }
 
   #stateDictOf(source: object): unknown {
@@ -60,26 +69,43 @@ class Walk {
 
   /** Copies the container only if a child is replaced. */
   #children(container: object, visit: (this: Walk, child: unknown) => unknown): object {
-    const isFrozen = !Object.isExtensible(container);
-    if (isFrozen && cleared.has(container)) return container;
+    if (this.cleared.has(container)) {
+      this.hasSkipped = true;
+      return container;
+    }
     const isArray = Array.isArray(container);
     let result = container;
-    let isEntered = false;
-    for (const key in container) {
+    const keys = Object.keys(container);
+    this.#trail.count(container, keys.length);
+    this.#trail.enter(container);
+    for (const key of keys) {
       const child = (container as PlainObject)[key];
-      if (!isObject(child) || !Object.hasOwn(container, key)) continue;
-      if (!isEntered) this.#trail.enter(container);
-      isEntered = true;
+      if (!isObject(child)) continue;
       this.#trail.at(isArray ? Number(key) : key);
       const resolved = visit.call(this, child);
       if (resolved === child) continue;
       if (result === container) result = isArray ? [...container] : { ...container };
       setOwn(result as PlainObject, key, resolved);
     }
-    if (isEntered) this.#trail.leave();
-    if (isFrozen && result === container && isDeeplyFrozen(container)) cleared.add(container);
+    this.#trail.leave();
+    const isWorthIt = keys.length > WIDE || !Object.isExtensible(container);
+    if (isWorthIt && result === container) this.cleared.add(container);
     return result;
   }
+}
+
+/** What is hidden in a plain object is no part of a state, a method included. */
+function hasStateDict(value: object, isPlain: boolean): boolean {
+  if (typeof (value as PlainObject).stateDict !== 'function') return false;
+  return !isPlain || Object.prototype.propertyIsEnumerable.call(value, 'stateDict');
+}
+
+/** A fast path for the many small objects that hold only scalars. */
+function isFlat(object: object): boolean {
+  let size = 0;
+  for (const key in object)
+    if (++size > WIDE || isObject((object as PlainObject)[key])) return false;
+  return true;
 }
 
 /** A subclass with a `stateDict()` of its own may give more than the outline that it inherits. */

@@ -11,6 +11,12 @@ import type { BytesReadRequest, CheckpointMetadata, TensorReadRequest } from './
  * Reads what a `StorageWriter` wrote. A store reads the metadata first, and then starts both other
  * reads before it awaits either. It falls back to an earlier checkpoint only on an error with the
  * code `DAMAGED_CHECKPOINT`. Results are in the order of the requests, and the caller owns them.
+ *
+ * @example
+ * // The parts are in a bucket, and only the manifests are in the folder.
+ * const parts = await openStorage('s3://bucket/parts');
+ * const options = { writer: new StorageWriter(parts), reader: new StorageReader(parts) };
+ * const store = await CheckpointStore.open('runs/7', options);
  */
 export class StorageReader {
   constructor(readonly storage: Storage) {}

@@ -9,6 +9,15 @@ import type { CheckpointPlan, TensorWriteRequest } from './metadata.js';
 /**
  * Writes the files of checkpoints. For each one, a store calls the methods in the order below. It
  * starts both writes before it awaits either, and gives the checkpoint up if any method fails.
+ *
+ * @example
+ * class Logging extends StorageWriter {
+ *   override async finish(metadata: CheckpointMetadata) {
+ *     await super.finish(metadata);
+ *     console.log(metadata.step, metadata.parts[0].bytes);
+ *   }
+ * }
+ * const store = await CheckpointStore.open(storage, { writer: new Logging(storage) });
  */
 export class StorageWriter {
   constructor(readonly storage: Storage) {}

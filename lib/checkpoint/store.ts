@@ -22,7 +22,15 @@ import { StorageReader, type PartReader } from './storage-reader.js';
 import { StorageWriter } from './storage-writer.js';
 import { Turns } from './turns.js';
 
-/** Atomic, incremental checkpoints in one location. Calls take effect in the order they are made. */
+/**
+ * Atomic, incremental checkpoints in one location. Calls take effect in the order they are made.
+ *
+ * @example
+ * await using store = await CheckpointStore.open('runs/7');
+ * const saved = await store.load<{ loader: LoaderState }>();
+ * if (saved) loader.loadStateDict(saved.state.loader);
+ * for await (const batch of loader) await store.save(loader.step, { loader });
+ */
 export class CheckpointStore {
   readonly #settings: Settings;
   readonly #reader: PartReader;
@@ -50,7 +58,16 @@ export class CheckpointStore {
     this.#saver = new Saver(options.writer ?? new StorageWriter(storage), this.#settings);
   }
 
-  /** Unless `readOnly`, it fences any earlier writer for good, and waits for all ranks to open. */
+  /**
+   * Opens a folder, a URL or a `Storage`. Unless `readOnly`, it fences any earlier writer for good,
+   * and waits for all ranks to open. By default it keeps 3 checkpoints.
+   *
+   * @throws `NOT_A_STORE` if the location holds something else, `MISSING_RANKS` if ranks do not come
+   * in time, and `UNSUPPORTED_VERSION` for the files of a later release.
+   *
+   * @example
+   * const store = await CheckpointStore.open('s3://bucket/runs/7', { keep: 5 });
+   */
   static async open(
     location: string | URL | Storage,
     options: StoreOptions = {},
@@ -75,6 +92,19 @@ export class CheckpointStore {
   /**
    * Captures the state before it returns, and writes it in the background. Once it resolves, the
    * checkpoint survives a kill or a power cut. It replaces the kept steps from `step` on.
+   *
+   * At the top of the state and in its plain objects, an object with a synchronous `stateDict()`
+   * stands for its result, and a tracker for its `getState()`. A loader or a tracker costs only what
+   * changed since this store last saved it.
+   *
+   * @throws `UNSUPPORTED_VALUE` with the path of an async `stateDict()` or of a value that a state
+   * cannot hold, `WRONG_STEP` for a step below the last, and `FENCED` once another writer has come.
+   *
+   * @example
+   * for await (const batch of loader) {
+   *   await train(batch);
+   *   await store.save(loader.step, { loader });
+   * }
    */
   async save(step: number, state: unknown, options: SaveOptions = {}): Promise<void> {
     this.#checkOpen();
@@ -104,6 +134,12 @@ export class CheckpointStore {
   /**
    * This rank's state at a step or with a tag, or else the newest sound one. It gives `undefined` if
    * nothing was ever saved, or nothing with that tag.
+   *
+   * @throws `WRONG_STEP` for a step that is not kept, `DAMAGED_CHECKPOINT` if no checkpoint, or not
+   * the one asked for, is sound, and `WRONG_WORLD_SIZE` if another number of ranks saved it.
+   *
+   * @example
+   * const best = await store.load<{ loss: number }>('best');
    */
   async load<T = unknown>(
     step?: number | string,
@@ -119,7 +155,13 @@ export class CheckpointStore {
     return found && { step: found.step, state: found.states[0] as T };
   }
 
-  /** As `load`, with the state of each rank that saved: for resuming on another world size. */
+  /**
+   * As `load`, with the state of each rank that saved: for resuming on another world size.
+   *
+   * @example
+   * const saved = await store.loadAll<{ loader: LoaderState }>();
+   * if (saved) loader.loadStateDict(saved.states.map((state) => state.loader));
+   */
   async loadAll<T = unknown>(
     step?: number | string,
     options: CallOptions = {},

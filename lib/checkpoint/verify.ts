@@ -9,7 +9,7 @@ import { findDamage, foreign } from './format/checksum.js';
 import { decodeRecord } from './format/record.js';
 import { StorageReader } from './storage-reader.js';
 
-export interface Verdict {
+export interface Verification {
   /** Each kept checkpoint and then each tag's, with what is wrong with it, if anything. */
   checkpoints: { step: number; tag?: string; problem: string | null }[];
   /** What is wrong with the files that belong to no one checkpoint. */
@@ -17,7 +17,7 @@ export interface Verdict {
 }
 
 /** Loads every rank's state at every kept step. It only reads, and a writer may be at work. */
-export async function verify(storage: Storage): Promise<Verdict> {
+export async function verify(storage: Storage): Promise<Verification> {
   const checkpoints = await checkCheckpoints(storage);
   const head = await readHead(storage);
   const damage = [...(await checkManifests(storage, head)), ...(await checkClaims(storage, head))];
@@ -25,10 +25,10 @@ export async function verify(storage: Storage): Promise<Verdict> {
 }
 
 /** Leaves out those that a writer drops meanwhile. If that is all of them, it starts again. */
-async function checkCheckpoints(storage: Storage): Promise<Verdict['checkpoints']> {
+async function checkCheckpoints(storage: Storage): Promise<Verification['checkpoints']> {
   const reader = new StorageReader(storage);
   const { checkpoints, tags = [] } = (await readHead(storage)).manifest;
-  const checked: Verdict['checkpoints'] = [];
+  const checked: Verification['checkpoints'] = [];
   for (const [tag, checkpoint] of [...checkpoints.map((kept) => ['', kept] as const), ...tags]) {
     const damage = await findDamage(Chain.open(reader, checkpoint).then((chain) => chain.check()));
     if (damage && !isKept(await readHead(storage), checkpoint)) continue;

@@ -61,6 +61,36 @@ describe('an object with stateDict() in a saved state', () => {
     expect(await refusal(circle, 'CYCLE')).toContain('state.inner');
   });
 
+  it.each([true, false])(
+    'is found when it comes into a wide object later (idle: %s)',
+    async (isIdle) => {
+      const store = await CheckpointStore.open(await memory());
+      const state = { weights: new Float32Array(50_000), shards: shards(300) };
+      const newcomers = [
+        new Counter(),
+        new IncrementalState({ count: 0 }),
+        { stateDict: () => ({ count: 0 }) },
+      ];
+      for (const [index, newcomer] of newcomers.entries()) {
+        state.shards['shard-7'] = { count: 0 };
+        await store.save(3 * index, state);
+        const earlier = store.save(3 * index + 1, state);
+        if (isIdle) await earlier;
+        state.weights[index] = 1;
+        state.shards['shard-7'] = newcomer;
+        await store.save(3 * index + 2, state);
+        const loaded = (await store.load()).state;
+        expect([loaded.shards['shard-7'], loaded.weights[index]]).toEqual([{ count: 0 }, 1]);
+      }
+    },
+  );
+
+  it('is not searched for without end among objects that stand in many places', async () => {
+    const store = await CheckpointStore.open(await memory());
+    const doubled = times(40, () => 0).reduce((inner) => ({ a: inner, b: inner }), {});
+    await rejection(store.save(1, doubled), 'TOO_LARGE');
+  });
+
   it('fails the save with its own error, and the store goes on', async () => {
     const store = await CheckpointStore.open(await memory());
     const broken = { stateDict: () => JSON.parse('{') };

@@ -47,6 +47,21 @@ describe('a saved state', () => {
     expect(deltas).toBeGreaterThan(100);
   });
 
+  it('comes back exactly when the changes are to what its base held', async () => {
+    const ballast = 'x'.repeat(4000);
+    const property = fc.asyncProperty(history, async (steps) => {
+      const { save } = await checkedStore({ ballast, state: steps[0] });
+      for (const state of play(steps)) await save({ ballast, state });
+    });
+    await fc.assert(property, { numRuns: Math.ceil(fc.readConfigureGlobal().numRuns / 3) });
+  });
+
+  it('is exact when a Map gives way to an object with the same keys', async () => {
+    const ballast = 'x'.repeat(4000);
+    const { save } = await checkedStore({ ballast, a: new Map([['k', { x: 0, y: 0 }]]) });
+    expect((await save({ ballast, a: { k: { x: 1, y: 0 } } })).whole).toBe(false);
+  });
+
   it.each(
     [undefined, null, -0, '\ud800', [], {}, Buffer.from('ab'), new Uint8Array(5000)].map((s) => [
       s,

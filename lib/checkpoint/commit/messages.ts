@@ -50,6 +50,3 @@ function memberOf(settings: Settings, generation: Generation): Member {
   const { storage, rank, worldSize, rankTimeoutMs } = settings;
   return { storage, rank, worldSize, rankTimeoutMs, checkFence: () => generation.checkFence() };
 }
-
-export { poll } from '../../ranks/poll.js';
-export { unwrap, type Message as Report } from '../../ranks/meeting.js';

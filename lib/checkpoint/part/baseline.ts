@@ -1,4 +1,4 @@
-import { applyChanges } from '../../state/apply/state.js';
+import { adopt, applyChanges } from '../../state/apply/state.js';
 import type { Delta } from '../../state/delta.js';
 import { withDevice } from '../../state/device.js';
 import { diffState } from '../../state/diff/state.js';
@@ -55,9 +55,9 @@ export class Baseline {
     return { overwrites: [], rewritten: [], changes: this.#follow(toTrie(this.#root), state) };
   }
 
-  /** Follows changes that were made elsewhere. */
+  /** Follows changes that were made elsewhere, and takes over their values. */
   apply(changes: Delta['changes']): void {
-    this.#root = applyChanges(toTrie(this.#root), changes);
+    this.#root = applyChanges(toTrie(this.#root), changes, adopt);
     this.#frozen = undefined;
   }
 

@@ -1,10 +1,9 @@
 /** Builds one rank's state from its parts. */
 import { DogearError } from '../../errors.js';
-import { adopt, applyChanges } from '../../state/apply/state.js';
 import { readChanges } from '../../state/codec/decode.js';
 import { BYTE, MAJOR } from '../../state/codec/format.js';
 import type { Reader } from '../../state/codec/reader.js';
-import { fromTrie, toTrie } from '../../state/flatten.js';
+import { fromTrie } from '../../state/flatten.js';
 import { Trail, type Key } from '../../state/path.js';
 import type { Node } from '../../state/trie.js';
 import { damaged, foreign } from '../format/checksum.js';
@@ -14,6 +13,7 @@ import type { PartReader } from '../storage-reader.js';
 import { LIST_OF_STEPS } from './encode.js';
 import { valueAt, withValues, type Placed } from './lookup.js';
 import { applyOverwrite, type Overwrite } from './overwrites.js';
+import { replay } from './replay.js';
 import { nameOfSection } from './sections.js';
 import { readArrays } from './slices.js';
 
@@ -43,7 +43,7 @@ export async function readPart(
 
 /** A state that is being put together: a whole part, and then deltas in order. */
 export class Assembly {
-  /** As each section's value, it is plain data until a step needs a trie. */
+  /** As each section's value, it is plain data with the branches of a trie where steps needed them. */
   #root: Node;
   readonly #sections = new Map<string, Placed>();
 
@@ -89,11 +89,10 @@ export class Assembly {
 
 /** Reads overwrites and changes, and returns the state after them. It uses up the one before. */
 function differ(before: Node, body: Reader): Node {
-  const trie = toTrie(before);
   for (const overwrite of body.value(0) as Overwrite[]) {
-    if (!applyOverwrite(trie, overwrite)) body.fail('an array does not fit');
+    if (!applyOverwrite(before, overwrite)) body.fail('an array does not fit');
   }
-  return applyChanges(trie, readChanges(body), adopt);
+  return replay(before, readChanges(body));
 }
 
 function toPlain(node: Node): unknown {

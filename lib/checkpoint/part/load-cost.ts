@@ -10,7 +10,16 @@ import type { HostTensor } from '../../state/tensor.js';
 /** To find, read and check the files of one part. */
 export const PART_COST = 60_000;
 
-const COST = { byte: 1, scalar: 15, text: 80, container: 100, edit: 150, patch: 1000, step: 2000 };
+const COST = {
+  byte: 1,
+  scalar: 30,
+  key: 15,
+  text: 80,
+  container: 70,
+  edit: 150,
+  patch: 1000,
+  step: 2000,
+};
 /** A patch that shifts the items that it keeps pays this for each. */
 const SHIFT = { byte: 0.1, item: 1 };
 
@@ -29,7 +38,7 @@ export function costOfValue(value: unknown): number {
   const stride = Math.floor(children.length / SAMPLED) | 1;
   let cost = 0;
   for (let i = 0; i < children.length; i += stride) cost += costOfValue(children[i]);
-  const keys = kind === 'Object' ? children.length * COST.scalar : 0;
+  const keys = kind === 'Object' ? children.length * COST.key : 0;
   return (
     COST.container + keys + (cost * children.length) / (Math.ceil(children.length / stride) || 1)
   );
