@@ -2,7 +2,6 @@ import { TrackedList } from '../../state/tracked/list.js';
 import { END, isThenable, type Awaitable, type Cursor, type Pass, type Plan } from '../plan.js';
 import { copierFor } from './copier.js';
 import { readAhead } from './read-ahead.js';
-import { AGAIN, stepping, type Step } from './step.js';
 
 export interface MapState<In> {
   input: unknown;
@@ -36,9 +35,12 @@ export async function mapConcurrently<In, Out>(
   const input = await readAhead(plan, pass, state?.input, copy);
   const running: Awaitable<Out>[] = [];
 
-  function hold(row: In | typeof END): typeof AGAIN {
+  function hold(row: In | typeof END): void {
     if (row !== END) ring.set(read++ % size, row);
-    return AGAIN;
+  }
+  function holdAndGoOn(row: In | typeof END): Awaitable<Out | typeof END> {
+    hold(row);
+    return next();
   }
   function run(at: number): Awaitable<Out> {
     try {
@@ -49,7 +51,8 @@ export async function mapConcurrently<In, Out>(
     }
   }
   const finish = async (): Promise<typeof END> => input.finish();
-  function step(): Step<Out> {
+  /** It returns a call's own promise, which saves making another for each row. */
+  function next(): Awaitable<Out | typeof END> {
     if (width !== concurrency && !pass.replaying()) {
       width = concurrency;
       pass.uncertain();
@@ -58,7 +61,7 @@ export async function mapConcurrently<In, Out>(
       if (at === read) {
         const row = input.next();
         if (row === END) break;
-        if (isThenable(row)) return row.then(hold);
+        if (isThenable(row)) return row.then(holdAndGoOn);
         hold(row);
       }
       running.push(run(at));
@@ -69,7 +72,7 @@ export async function mapConcurrently<In, Out>(
   }
 
   return {
-    next: stepping<Out>(step),
+    next,
     state(): MapState<In> {
       return {
         input: input.state(),
