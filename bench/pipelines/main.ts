@@ -6,7 +6,7 @@ import { measureConcurrentMap, measureThrough } from './speed.js';
 const PARTS = ['through', 'deltas', 'bucket', 'map'];
 
 const { parts, rounds } = commandFor('bench:pipelines', PARTS)
-  .option('--rounds <count>', 'runs of each entrant', parseCount, 7)
+  .option('--rounds <count>', 'runs of each entrant', parseCount, 31)
   .parse()
   .opts<{ parts: string[]; rounds: number }>();
 

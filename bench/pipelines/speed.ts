@@ -4,7 +4,8 @@ import { DataLoader } from 'dogear/loader';
 import { pMapIterable } from 'p-map';
 import { atLeast, figure, printTable } from '../report.js';
 
-const ROWS = 100_000;
+const ROWS = 25_000;
+const WARM_UP_ROUNDS = 4;
 const CONCURRENCY = 8;
 
 interface Row {
@@ -83,25 +84,33 @@ export async function measureConcurrentMap(rounds: number): Promise<void> {
   ]);
 }
 
-/** The entrants take turns, after one run each to warm up. */
+/**
+ * The entrants take short turns, after some to warm up. A shared machine's speed drifts, so each
+ * ratio is taken within a round.
+ */
 async function compare(title: string, rounds: number, entrants: Entrant[]): Promise<void> {
   const rates = entrants.map((): number[] => []);
-  for (let round = 0; round <= rounds; round++) {
+  for (let round = -WARM_UP_ROUNDS; round < rounds; round++) {
     for (const [index, { name, run }] of entrants.entries()) {
       const started = performance.now();
       const rows = await run();
       if (rows !== ROWS) throw new Error(`${name} gave ${rows} of ${ROWS} rows.`);
-      if (round > 0) rates[index].push((1000 * rows) / (performance.now() - started));
+      if (round >= 0) rates[index].push((1000 * rows) / (performance.now() - started));
     }
   }
-  const medians = rates.map((all) => all.sort((a, b) => a - b)[all.length >> 1]);
-  printTable(
-    title,
-    entrants.map(({ name, target }, index) => ({
+  const table = entrants.map(({ name, target }, index) => {
+    const [low, ratio, high] = quartiles(rates[index].map((rate, round) => rate / rates[0][round]));
+    return {
       Stage: name,
-      'Rows a second': figure(medians[index]),
-      'Slowest and fastest run': `${figure(rates[index][0])} to ${figure(rates[index][rounds - 1])}`,
-      'Against the first': atLeast(medians[index] / medians[0], target),
-    })),
-  );
+      'Rows a second': figure(quartiles(rates[index])[1]),
+      'Against the first': atLeast(ratio, target),
+      Quartiles: `${figure(low)} to ${figure(high)}`,
+    };
+  });
+  printTable(title, table);
+}
+
+function quartiles(values: number[]): number[] {
+  const sorted = values.toSorted((a, b) => a - b);
+  return [1, 2, 3].map((quarter) => sorted[Math.floor((quarter * sorted.length) / 4)]);
 }
