@@ -3,7 +3,12 @@ import { permutation } from './permutation.js';
 import { END, isThenable, type Awaitable, type Cursor, type Pass } from './plan.js';
 import { fold, randomFor, type Random } from './random.js';
 
-/** Rows that can be fetched in any order. */
+/**
+ * Rows that can be fetched in any order.
+ *
+ * @example
+ * const images: Indexed<Buffer> = { length: paths.length, get: (index) => readFile(paths[index]) };
+ */
 export interface Indexed<Row> {
   readonly length: number;
   /** `random` depends on the seed, the epoch and the index alone. */

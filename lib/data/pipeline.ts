@@ -21,6 +21,9 @@ type MakePlan<Row> = (context?: PlanContext) => Awaitable<Plan<Row>>;
 /**
  * A source and its stages. It holds no position, so it can be read any number of times, and each
  * method returns a new pipeline. Each partition runs the stages on its own rows.
+ *
+ * @example
+ * jsonl('web/*.jsonl').map((row) => encode(row.text)).pack(2048).shuffle(10_000);
  */
 export class Pipeline<Row> implements Plannable<Row> {
   readonly [PLAN]: MakePlan<Row>;
@@ -43,7 +46,12 @@ export class Pipeline<Row> implements Plannable<Row> {
     return this.#add(map(fn, options));
   }
 
-  /** Keeps the rows for which `test` gives a truthy value. */
+  /**
+   * Keeps the rows for which `test` gives a truthy value.
+   *
+   * @example
+   * documents.filter((row) => row.language === 'en');
+   */
   filter<Kept extends Row>(test: (row: Row, random: Random) => row is Kept): Pipeline<Kept>;
   filter(test: RowFunction<Row, unknown>): Pipeline<Row>;
   filter(test: RowFunction<Row, unknown>, ...extra: unknown[]): Pipeline<Row> {
@@ -51,7 +59,13 @@ export class Pipeline<Row> implements Plannable<Row> {
     return this.#add(filter(test));
   }
 
-  /** Replaces each row by all the rows that `fn` gives for it. */
+  /**
+   * Replaces each row by all the rows that `fn` gives for it.
+   *
+   * @throws `INVALID_DATASET` if `fn` gives a string, or anything that is not iterable.
+   * @example
+   * documents.flatMap((row) => row.text.split('\n\n'));
+   */
   flatMap<Out>(fn: RowFunction<Row, Many<Out>>): Pipeline<Out>;
   flatMap<Out>(fn: RowFunction<Row, Many<Out>>, ...extra: unknown[]): Pipeline<Out> {
     refuseExtra('flatMap', extra, 'For concurrency, make the lists in a map before it.');
@@ -106,26 +120,49 @@ export class Pipeline<Row> implements Plannable<Row> {
     return this.#add(bucket(options));
   }
 
-  /** Draws rows at random from a buffer of `rows` rows, shared out over the partitions. */
+  /**
+   * Draws rows at random from a buffer of `rows` rows, shared out over the partitions.
+   *
+   * @throws `UNSUPPORTED_VALUE` if a row is not plain data.
+   * @example
+   * jsonl('web/*.jsonl').shuffle(10_000);
+   */
   shuffle(rows: number): Pipeline<Row>;
   shuffle(rows: number, ...extra: unknown[]): Pipeline<Row> {
     refuseExtra('shuffle', extra, "Its order comes from the loader's seed.");
     return this.#add(shuffle(rows));
   }
 
-  /** Joins lists of tokens and cuts them into rows of `length`. A partition's remainder is dropped. */
+  /**
+   * Joins lists of tokens and cuts them into rows of `length`. A partition's remainder is dropped.
+   *
+   * @throws `INVALID_DATASET` if a row is not a list of 32-bit integers.
+   * @example
+   * lines.map((line) => [...encode(line), END_OF_TEXT]).pack(2048);
+   */
   pack(this: Pipeline<Tokens>, length: number): Pipeline<Int32Array>;
   pack(this: Pipeline<Tokens>, length: number, ...extra: unknown[]): Pipeline<Int32Array> {
     refuseExtra('pack', extra, 'Add separators or padding in a map before it.');
     return this.#add(pack(length));
   }
 
-  /** Ends each partition after its share of `rows`. */
+  /**
+   * Ends each partition after its share of `rows`.
+   *
+   * @example
+   * jsonl('web/*.jsonl').take(1000);
+   */
   take(rows: number): Pipeline<Row> {
     return this.#add(take(rows));
   }
 
-  /** Starts each partition again whenever it ends, with fresh randomness, unless it had no row. */
+  /**
+   * Starts each partition again whenever it ends, with fresh randomness, unless it had no row.
+   *
+   * @throws `NO_ROWS` if that leaves a rank without rows.
+   * @example
+   * jsonl('web/*.jsonl').shuffle(10_000).repeat();
+   */
   repeat(): Pipeline<Row>;
   repeat(...extra: unknown[]): Pipeline<Row> {
     refuseExtra('repeat', extra, 'It never ends: follow it with take(), or loop over epochs.');

@@ -6,7 +6,12 @@
 /** Names a stream of random numbers, in 64 bits. */
 export type Key = readonly [number, number];
 
-/** Gives numbers from 0 up to, but not including, 1. */
+/**
+ * Gives numbers from 0 up to, but not including, 1.
+ *
+ * @example
+ * images.map((image, random) => (random() < 0.5 ? flip(image) : image));
+ */
 export type Random = () => number;
 
 const ROTATIONS = [13, 15, 26, 6, 17, 29, 16, 24];

@@ -17,6 +17,7 @@ export type CheckOptions<Args = unknown> = Omit<Tuning, 'prefetch' | 'batchSize'
   steps?: number;
 } & ArgsOption<Args>;
 
+/** How far `checkResumable` got without finding a fault. */
 export interface CheckReport {
   /** The batches after which the dataset was stopped and resumed. */
   steps: number;

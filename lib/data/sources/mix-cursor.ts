@@ -8,7 +8,7 @@ import { compareBranch, isSameProportion } from '../fingerprint.js';
 import { END, type Cursor, type Pass } from '../plan.js';
 import { draw, fold, type Key } from '../random.js';
 import { copyRow } from '../row.js';
-import { keyOf, roundsOf, type Chain } from '../stages/stage.js';
+import { keyOf, roundsOf, type StagedPlan } from '../stages/stage.js';
 import { after, AGAIN, stepping, type Step } from '../stages/step.js';
 
 export interface Branch<Row> {
@@ -16,8 +16,8 @@ export interface Branch<Row> {
   name: string | undefined;
   weight: number;
   /** A retired branch has none, unless a replay needs its rows. */
-  plan: Chain<Row> | undefined;
-  makePlan(): Promise<Chain<Row>>;
+  plan: StagedPlan<Row> | undefined;
+  makePlan(): Promise<StagedPlan<Row>>;
 }
 
 /** Branches are known by their index, which in a mix with names is that in `names`. */

@@ -29,6 +29,7 @@ export interface ShardedSource<Row, Shard, Position> {
 type ShardRows<Row, Position> =
   Iterable<readonly [Row, Position]> | AsyncIterable<readonly [Row, Position]>;
 
+/** The options of `sharded`. */
 export interface ShardedOptions {
   /** How many shards each partition draws from at once, from 1 to 4,096. Default: 1. */
   interleave?: number;

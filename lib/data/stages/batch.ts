@@ -2,6 +2,7 @@ import { A_BOOLEAN, checkArgument, checkOptions, integer } from '../../options.j
 import type { Stage } from './stage.js';
 import { through } from './through.js';
 
+/** The options of a pipeline's `batch`. */
 export interface BatchOptions {
   /** Whether each partition drops its last array if that is short. Default: `false`. */
   dropLast?: boolean;

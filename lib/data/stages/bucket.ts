@@ -5,6 +5,7 @@ import type { Random } from '../random.js';
 import type { Stage } from './stage.js';
 import { through } from './through.js';
 
+/** The options of a pipeline's `bucket`. */
 export interface BucketOptions<Row> {
   /** The length of a row, such as its number of tokens. */
   length(row: Row): number;

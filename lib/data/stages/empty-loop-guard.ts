@@ -1,6 +1,6 @@
 import { DogearError } from '../../errors.js';
 import type { Cursor } from '../plan.js';
-import { roundsOf, type Chain } from './stage.js';
+import { roundsOf, type StagedPlan } from './stage.js';
 
 /** So many that a filter which keeps rows by chance is not taken for one that keeps none. */
 const ROWS_PER_CHECK = 100_000;
@@ -13,7 +13,7 @@ export class EmptyLoopGuard {
 
   constructor(
     private readonly stage: string,
-    private readonly plan: Chain<unknown>,
+    private readonly plan: StagedPlan<unknown>,
     private readonly input: Pick<Cursor<unknown>, 'state'>,
   ) {}
 

@@ -2,7 +2,7 @@ import { END, type Awaitable, type Cursor, type Pass, type Plan } from '../plan.
 import { fold, type Key } from '../random.js';
 
 /** A plan, with what the next stage has to know of it. */
-export interface Chain<Row> extends Plan<Row> {
+export interface StagedPlan<Row> extends Plan<Row> {
   /** How many stages follow its source. */
   stages?: number;
   /** See `roundsOf`. */
@@ -10,7 +10,7 @@ export interface Chain<Row> extends Plan<Row> {
 }
 
 /** How often, by a plan's state, each source that it still reads has been started again. */
-export function roundsOf(plan: Chain<unknown>, state: unknown): number[] {
+export function roundsOf(plan: StagedPlan<unknown>, state: unknown): number[] {
   return (state ? plan.rounds?.(state) : undefined) ?? [0];
 }
 
@@ -20,10 +20,15 @@ export interface Stage<In, Out, State = never> {
   /** As in a plan. Each is the input's unless it is given. */
   fresh?: boolean;
   endless?: boolean;
-  /** As in a chain. By default the input's, whose state is the field `input` of the stage's. */
+  /** As in a staged plan. By default the input's, whose state is the field `input` of the stage's. */
   rounds?(state: State): number[];
   /** `key` belongs to this stage on this partition alone. */
-  open(input: Chain<In>, pass: Pass, state: State | undefined, key: Key): Awaitable<Cursor<Out>>;
+  open(
+    input: StagedPlan<In>,
+    pass: Pass,
+    state: State | undefined,
+    key: Key,
+  ): Awaitable<Cursor<Out>>;
 }
 
 /** What is folded into a pass's key first. Sources fold in numbers from 0 up, so none can clash. */
@@ -36,9 +41,9 @@ export function keyOf(pass: Pass, use: keyof typeof USES, nth: number): Key {
 
 /** The input gets the same pass, so adding a stage leaves the rows before it as they were. */
 export function addStage<In, Out, State>(
-  input: Chain<In>,
+  input: StagedPlan<In>,
   stage: Stage<In, Out, State>,
-): Chain<Out> {
+): StagedPlan<Out> {
   const { fingerprint, stages = 0 } = input;
   return {
     fingerprint: [...(stages > 0 ? (fingerprint as unknown[]) : [fingerprint]), stage.name],
