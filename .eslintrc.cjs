@@ -9,7 +9,7 @@ const LAYERS = {
   jobs: ['state', 'storage', 'data', 'loader', 'ranks', 'checkpoint'],
   tfjs: ['state', 'loader'],
   cluster: [],
-  testing: ['state', 'data', 'loader'],
+  testing: ['state', 'data', 'loader', 'jobs'],
 };
 const FOLDERS = [...Object.keys(LAYERS), 'cli'];
 

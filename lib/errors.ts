@@ -59,6 +59,7 @@ export type ErrorCode =
   | 'NO_PROGRESS'
   | 'CALL_TIMED_OUT'
   | 'SINK_FAILED'
+  | 'NOT_IDEMPOTENT'
   | 'EMPTY_INPUT'
   // Clusters
   | 'MISSING_PROGRAM'
