@@ -8,7 +8,8 @@ export default defineConfig({
   test: {
     maxWorkers: '100%',
     projects: [
-      project('node', ['spec/**/*.spec.ts'], ['spec/services/**']),
+      project('node', ['spec/**/*.spec.ts'], ['spec/services/**', '**/*.long.spec.ts']),
+      project('long', ['spec/**/*.long.spec.ts'], ['spec/services/**']),
       project('services', ['spec/services/**/*.spec.ts']),
     ],
   },

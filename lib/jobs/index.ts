@@ -6,3 +6,4 @@ export type { CallContext, JobOptions, RateLimit } from './options.js';
 export type { JobProgress } from './progress.js';
 export { runJob, type JobResult } from './run.js';
 export type { Sink } from './sinks/sink.js';
+export { postgresSink, type PostgresSinkOptions } from './sinks/postgres.js';
