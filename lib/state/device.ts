@@ -1,7 +1,7 @@
 /** The seam where `dogear/tfjs` plugs in. Without it, tensors are compared on the host. */
 import type { Piece } from './delta.js';
 import type { Trail } from './path.js';
-import type { HostTensor, LiveTensor, Tensor } from './tensor.js';
+import type { HostTensor, LiveTensor, Tensor } from './tensor-types.js';
 
 /** Below this many bytes a download is quicker than the ops. docs/performance.md has the figures. */
 export const SMALLEST_ON_DEVICE = 2 * 1024 * 1024;

@@ -3,25 +3,9 @@ import { copyBinary } from './bytes.js';
 import { library, visit } from './device.js';
 import { kindOf, MARK, type BinaryKind } from './kind.js';
 import { Trail } from './path.js';
+import type { HostTensor, LiveTensor, Tensor } from './tensor-types.js';
 
-/** A tensor as plain data. Passed to a tracker, it counts as the tensor that it came from. */
-export interface HostTensor {
-  $dogear: 'tensor';
-  dtype: 'float32' | 'int32' | 'bool' | 'complex64' | 'string';
-  shape: number[];
-  /** In row-major order. `complex64` alternates real and imaginary parts; strings are bytes. */
-  data: Float32Array | Int32Array | Uint8Array | Uint8Array[];
-}
-
-/** What we use of a `tf.Tensor`. */
-export interface LiveTensor extends Pick<HostTensor, 'dtype' | 'shape'> {
-  dataId: object;
-  isDisposed: boolean;
-  dispose(): void;
-  dataSync(): HostTensor['data'];
-}
-
-export type Tensor = HostTensor | LiveTensor;
+export type { HostTensor, LiveTensor, Tensor };
 
 const DATA_KINDS = {
   float32: 'Float32Array',

@@ -106,11 +106,12 @@ export class Download implements Pin {
 
   constructor(tensor: LiveTensor, trail: Trail) {
     const { dtype, shape, dataId } = tensor;
-    // The clone shares the values, and outlives a `dispose`, an `assign` and the end of a `tidy`.
-    const clone = (tensor as Awaitable).clone?.();
-    if (clone) clone.kept = true;
     this.excerpts = (async () => {
+      let clone: Awaitable | undefined;
       try {
+        // The clone shares the values, and outlives a `dispose`, an `assign` and the end of a `tidy`.
+        clone = (tensor as Awaitable).clone?.();
+        if (clone) clone.kept = true;
         const values = await (clone ?? (tensor as Awaitable)).data();
         const dataSync = (): Data => copyBinary(values, kindOf(values) as BinaryKind) as Data;
         const read = { dtype, shape, dataId, dataSync } as LiveTensor;

@@ -11,7 +11,7 @@ import { LANDMARKS } from './landmark.js';
 import { Matching } from './matching.js';
 import { toPatch } from './run.js';
 import type { List } from './scan.js';
-import { patchTensor } from './tensor.js';
+import { isDeferred, patchTensor } from './tensor.js';
 import { weigh, weighEdit } from './weigh.js';
 
 /** A value of up to this many bytes is sent whole. */
@@ -22,7 +22,7 @@ export const MOVE = 8;
 
 /** The edit that turns `held` into `value`, or nothing if they are equal. */
 export function diffLeaf(held: unknown, value: unknown, trail: Trail): Edit | undefined {
-  const patch = tryPatch(held, value, trail);
+  const patch = isDeferred(value) ? undefined : tryPatch(held, value, trail);
   if (patch === 'equal') return undefined;
   return patch ?? { op: 'set', value: copyIntoDelta(value, trail) };
 }

@@ -4,9 +4,10 @@
  */
 import { bufferOf, bytesPerElement, type Binary } from '../bytes.js';
 import type { Patch } from '../delta.js';
-import { BLOCK, visit, type Excerpt } from '../device.js';
+import { BLOCK, library, visit, type Excerpt } from '../device.js';
+import { childrenOf, isContainer, kindOf } from '../kind.js';
 import { dataKind, dataLength, isLive, tryReadTensor } from '../tensor.js';
-import type { HostTensor, Tensor } from '../tensor.js';
+import type { HostTensor, LiveTensor, Tensor } from '../tensor.js';
 import { alignBytes } from './align-bytes.js';
 import { patchBytes } from './binary.js';
 import { equal } from './equal.js';
@@ -17,6 +18,22 @@ import { addRun, toPatch, type Run } from './run.js';
 const MOST_CHANGED = 1 / 8;
 /** This many blocks are enough to hide the cost of a native compare. */
 const STRIDE = 256;
+/** How many children of each container a glance takes in. */
+const GLANCE = 4;
+
+/**
+ * A fast path: whether a glance shows a remote tensor in a value. That value will be diffed again
+ * once the tensor is fetched, so a search for its items among the old ones would be wasted.
+ */
+export function isDeferred(value: unknown, depth = 3): boolean {
+  if (!visit?.defer || !library) return false;
+  const kind = kindOf(value);
+  if (kind === 'tensor') return isLive(value as Tensor) && library.isRemote(value as LiveTensor);
+  if (depth === 0 || !isContainer(kind)) return false;
+  return childrenOf(value, kind, GLANCE)
+    .slice(0, GLANCE)
+    .some((child) => isDeferred(child, depth - 1));
+}
 
 /** Patches the data. The tensor may gain or lose rows, whose number follows from the length. */
 export function patchTensor(held: HostTensor, tensor: Tensor): Patch | 'equal' | undefined {

@@ -1,24 +1,13 @@
 import { DogearError } from '../../errors.js';
 import { A_BOOLEAN, checkArgument, checkOptions, type Rule } from '../../options.js';
-import { Trail } from '../../state/path.js';
-import {
-  isLive,
-  toRecord,
-  type HostTensor,
-  type LiveTensor,
-  type Tensor,
-} from '../../state/tensor.js';
+import { isLive, toRecord, type LiveTensor, type Tensor } from '../../state/tensor.js';
 import { engine, type Variable } from '../engine.js';
 import { isOnGpu } from '../webgpu/backend.js';
 import { download } from '../webgpu/fetcher.js';
+import { mapTensors, VERSION, type ModelState } from './format.js';
 import { isModel, type Layer } from './layers.js';
 import { layoutOf } from './layout.js';
-import {
-  assignOptimizer,
-  liveOptimizerState,
-  type Optimizer,
-  type OptimizerState,
-} from './optimizer.js';
+import { assignOptimizer, liveOptimizerState, type Optimizer } from './optimizer.js';
 import { checkSameModel } from './same-model.js';
 
 /** A `tf.LayersModel` or a `tf.Sequential`. */
@@ -26,25 +15,21 @@ interface Model extends Layer {
   optimizer?: object;
 }
 
-/** Plain data, whose tensors are host records: there is nothing to dispose. */
-export interface ModelState<T = HostTensor> {
-  /** Of its format. */
-  version: number;
-  layers: string[];
-  weights: Record<string, T>;
-  /** `null` if the model was not compiled, or if the optimizer was left out. */
-  optimizer: OptimizerState<T> | null;
-}
-
 export interface ModelStateOptions {
   /** With `false`, only the weights are taken or loaded. The default is `true`. */
   optimizer?: boolean;
 }
 
-const VERSION = 1;
 const A_MODEL: Rule = ['a tf.LayersModel', isModel];
 
-/** Copies the weights and the optimizer as they are at the call, so training may go on at once. */
+/**
+ * Copies the weights and the optimizer as they are at the call, so training may go on at once.
+ *
+ * @throws `UNSUPPORTED_VALUE` for an optimizer or a weight that cannot be saved, and
+ * `UNREADABLE_TENSOR` or `DEVICE_LOST` if a weight's values are gone.
+ * @example
+ * await store.save(loader.step, { loader, model: await modelState(model) });
+ */
 export async function modelState(
   model: Model,
   options: ModelStateOptions = {},
@@ -55,6 +40,12 @@ export async function modelState(
 /**
  * Makes the model what it was, bit for bit. A state for another model is refused, and changes
  * nothing. If the state holds `tf.Tensor`s, they stay the caller's to dispose.
+ *
+ * @throws `WRONG_MODEL` for the state of another model, `UNSUPPORTED_VERSION` for one from a later
+ * release, and `INVALID_ARGUMENT` for anything else that `modelState` did not give.
+ * @example
+ * const saved = await store.load();
+ * if (saved) await loadModelState(model, saved.state.model);
  */
 export async function loadModelState(
   model: Model,
@@ -104,36 +95,4 @@ function liveState(owner: string, model: Model, options: ModelStateOptions): Mod
     weights,
     optimizer: optimizer ? liveOptimizerState(optimizer, trained) : null,
   };
-}
-
-function mapTensors<A, B>(
-  { version, layers, weights, optimizer }: ModelState<A>,
-  convert: (tensor: A, trail: Trail) => B,
-): ModelState<B> {
-  const at = (...path: string[]): Trail => new Trail(path);
-  return {
-    version,
-    layers,
-    weights: mapValues(weights, (tensor, name) => convert(tensor, at('weights', name))),
-    optimizer: optimizer && {
-      ...optimizer,
-      variables: mapValues(optimizer.variables, (tensor, name) =>
-        convert(tensor, at('optimizer', 'variables', name)),
-      ),
-      slots: mapValues(optimizer.slots, (tensors, name) =>
-        tensors.map((tensor, index) =>
-          convert(tensor, at('optimizer', 'slots', name, String(index))),
-        ),
-      ),
-    },
-  };
-}
-
-function mapValues<A, B>(
-  record: Record<string, A>,
-  convert: (value: A, key: string) => B,
-): Record<string, B> {
-  return Object.fromEntries(
-    Object.entries(record).map(([key, value]) => [key, convert(value, key)]),
-  );
 }

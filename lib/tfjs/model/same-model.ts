@@ -1,6 +1,6 @@
 import { DogearError, quote } from '../../errors.js';
 import type { Tensor } from '../../state/tensor.js';
-import type { ModelState } from './model-state.js';
+import type { ModelState } from './format.js';
 
 /** Facts about a model, by what they are facts of. */
 type Outline = Map<string, string>;

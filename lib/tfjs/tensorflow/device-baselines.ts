@@ -29,9 +29,9 @@ export class DeviceBaselines implements Device {
     const sample = this.#differing.has(tensor) ? this.sample(tensor) : undefined;
     const differs = (at: number, i: number): boolean => !Object.is(held.data[at], sample?.[i]);
     if (sample && samplePositions(held.data.length).some(differs)) return false;
-    const verdict = this.#attempt(tensor, (found) => this.#compare(held, tensor, found).isEqual);
-    if (verdict === false) this.#differing.add(tensor);
-    return verdict;
+    const isEqual = this.#attempt(tensor, (found) => this.#compare(held, tensor, found).isEqual);
+    if (isEqual === false) this.#differing.add(tensor);
+    return isEqual;
   }
 
   differences(held: HostTensor, tensor: LiveTensor): Excerpt[] | undefined {
