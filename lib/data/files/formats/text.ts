@@ -9,7 +9,14 @@ export interface TextOptions extends TextFileOptions {
   keepBlank?: boolean;
 }
 
-/** The lines of text files, without their line ends. */
+/**
+ * The lines of text files, without their line ends.
+ *
+ * @throws `AMBIGUOUS_FILE`, when read, for bytes that are not valid in the encoding, and
+ * `ROW_TOO_LARGE` for a line past `maxRowBytes`.
+ * @example
+ * text('books/*.txt', { encoding: 'windows-1252' }).map((line) => line.trim());
+ */
 export function text(files: Files, options: TextOptions = {}): Pipeline<string> {
   checkOptions('text', options, { ...TEXT_FILE_RULES, keepBlank: A_BOOLEAN });
   const { keepBlank = false } = options;

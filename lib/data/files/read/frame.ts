@@ -1,4 +1,4 @@
-import { Quotes } from './quotes.js';
+import { Quotes, type LineRules } from './quotes.js';
 
 /** Where the rows of some text lie. All places count code units from the start of that text. */
 export interface Frames {
@@ -16,20 +16,7 @@ export interface Frames {
  */
 export type Framer = (units: string, limit: number, final: boolean) => Frames;
 
-/** How lines make rows. */
-export interface LineRules {
-  newline: string;
-  keepBlank?: boolean;
-  /** What separates fields. A line of nothing else counts as blank, unless `keepEmpty` is set. */
-  delimiter?: string;
-  keepEmpty?: boolean;
-  /** Whether a field in quotes may run over several lines. */
-  quoted?: boolean;
-  /** In a quoted field, it makes text of a quote or of itself. */
-  escape?: string;
-  /** Whether the delimiter, a comma or semicolon, may come with or without a space after it. */
-  spaced?: boolean;
-}
+export type { LineRules };
 
 const CARRIAGE_RETURN = 13;
 

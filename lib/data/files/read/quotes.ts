@@ -1,4 +1,17 @@
-import type { LineRules } from './frame.js';
+/** How lines make rows. */
+export interface LineRules {
+  newline: string;
+  keepBlank?: boolean;
+  /** What separates fields. A line of nothing else counts as blank, unless `keepEmpty` is set. */
+  delimiter?: string;
+  keepEmpty?: boolean;
+  /** Whether a field in quotes may run over several lines. */
+  quoted?: boolean;
+  /** In a quoted field, it makes text of a quote or of itself. */
+  escape?: string;
+  /** Whether the delimiter, a comma or semicolon, may come with or without a space after it. */
+  spaced?: boolean;
+}
 
 /**
  * Follows whether CSV text is inside a quoted field. Only a run of an odd number of quotes matters.

@@ -3,29 +3,12 @@ import { A_BOOLEAN, checkOptions, integer, type Rule } from '../../../../options
 import type { Pipeline } from '../../../pipeline.js';
 import { COLUMN_NAMES } from '../columns.js';
 import { toPatterns, type Files } from '../../locate/pattern.js';
-import { TEXT_FILE_RULES, type Format, type TextFileOptions } from '../format.js';
-import { hiveFingerprint, type HiveOptions } from '../hive.js';
+import { TEXT_FILE_RULES, type Format } from '../format.js';
+import { hiveFingerprint } from '../hive.js';
 import { textSource } from '../../read/text-source.js';
+import type { CsvOptions } from './options.js';
 
-export interface CsvOptions extends TextFileOptions, HiveOptions {
-  /** What separates fields. By default, each file shows which of `,` `;` tab and `|` it uses. */
-  delimiter?: string;
-  /** `false` takes `"` for a character like any other, as many TSV files do. Default: `true`. */
-  quotes?: boolean;
-  /**
-   * In a quoted field, the character that makes text of a quote or of itself: `'\\'` for files from
-   * Spark. Default: none, so a quote is doubled.
-   */
-  escape?: string;
-  /** How many lines lie above the table. By default, a title is recognised and left out. */
-  skipLines?: number;
-  /** Whether the table's first row names its columns. Default: `true`, unless it is all numbers. */
-  header?: boolean;
-  /** The names of all columns. It needs `header`. Default: the header's, else `0`, `1`, … */
-  names?: readonly string[];
-  /** Whether a row of nothing but delimiters is given, as empty strings. Default: `false`. */
-  keepEmpty?: boolean;
-}
+export type { CsvOptions };
 
 const A_DELIMITER: Rule = [
   'ASCII characters other than quotes and line ends',
@@ -37,7 +20,14 @@ const AN_ESCAPE: Rule = [
   (value) => typeof value === 'string' && /^(?![\w",;|])[!-~]$/.test(value),
 ];
 
-/** The rows of CSV or TSV files, as objects whose values are all strings. */
+/**
+ * The rows of CSV or TSV files, as objects whose values are all strings.
+ *
+ * @throws `AMBIGUOUS_FILE`, when read, for an unclear delimiter, header or encoding, and `BROKEN_ROW`
+ * for a row that does not fit its table.
+ * @example
+ * csv('reviews/*.tsv', { quotes: false }).map(({ text, stars }) => ({ text, stars: Number(stars) }));
+ */
 export function csv<Row = Record<string, string>>(
   files: Files,
   options: CsvOptions = {},

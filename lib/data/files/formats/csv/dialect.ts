@@ -4,7 +4,7 @@ import { fieldSplitter, filledWidth } from './fields.js';
 import { badQuotes, escapeAdvice, joinedRowWatch } from './quoting.js';
 import { withoutEscapes, type SampleRow } from './sample.js';
 import { findTable, isNumber, SKIP_LINES, type Table } from './table.js';
-import type { CsvOptions } from './csv.js';
+import type { CsvOptions } from './options.js';
 import { ambiguous } from '../../file.js';
 import type { Dialect, Head } from '../format.js';
 import { folderColumns } from '../hive.js';

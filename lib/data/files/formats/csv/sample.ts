@@ -1,5 +1,5 @@
 import { escapedPairs, fieldSplitter } from './fields.js';
-import type { CsvOptions } from './csv.js';
+import type { CsvOptions } from './options.js';
 import type { Head } from '../format.js';
 import { countLines, lineFramer, type Frames, type LineRules } from '../../read/frame.js';
 

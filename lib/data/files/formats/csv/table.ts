@@ -1,7 +1,7 @@
 import { quote, quoteWhole } from '../../../../errors.js';
 import { filledWidth } from './fields.js';
 import { candidatesOf, sampleRows, type Candidate, type SampleRow } from './sample.js';
-import type { CsvOptions } from './csv.js';
+import type { CsvOptions } from './options.js';
 import { ambiguous } from '../../file.js';
 import type { Head } from '../format.js';
 import { warnOnce } from '../../warn-once.js';

@@ -5,16 +5,10 @@ import { toPatterns, type Files } from '../../locate/pattern.js';
 import { openWindows } from '../../read/cursor.js';
 import { findFileSet } from '../../read/file-set.js';
 import { COLUMN_NAMES } from '../columns.js';
-import { hiveFingerprint, type HiveOptions } from '../hive.js';
+import { hiveFingerprint } from '../hive.js';
+import type { ParquetOptions } from './options.js';
 
-export interface ParquetOptions extends HiveOptions {
-  /** The top-level columns to read. The others are not fetched. Default: all. */
-  columns?: readonly string[];
-  /** A Date holds milliseconds; `'bigint'` gives nanoseconds since 1970. Default: `'date'`. */
-  timestamps?: 'date' | 'bigint';
-  /** How many row groups each partition holds and draws from at once. Default: 1. */
-  interleave?: number;
-}
+export type { ParquetOptions };
 
 /** What Spark leaves beside a table and the first release could read. Stored states count it. */
 const READABLE_LEFTOVERS = /(\.parquet|_common_metadata)$/i;

@@ -11,7 +11,7 @@ import { shareOut, type Piece } from '../../read/share.js';
 import { blankRow, rowMaker } from '../columns.js';
 import { folderColumns, type FolderColumn } from '../hive.js';
 import { checkColumns, ParquetFile, type Decode, type GroupSize } from './file.js';
-import type { ParquetOptions } from './parquet.js';
+import type { ParquetOptions } from './options.js';
 
 /** How many files' footers stay parsed, for a shuffle that goes back and forth among them. */
 const OPEN_FILES = 16;
