@@ -1,11 +1,12 @@
 import { mkdtempSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { commandFor, parseScale, scratchFolder } from '../setup.js';
-import { ledger, memory } from './memory.js';
+import { ledger, memory, versions } from './memory.js';
 import { paidCalls } from './paid.js';
+import { unchanged } from './sink.js';
 import { slowCalls, trivial } from './speed.js';
 
-const PARTS = { paidCalls, trivial, slowCalls, memory, ledger };
+const PARTS = { paidCalls, trivial, slowCalls, memory, ledger, unchanged, versions };
 const NAMES = Object.keys(PARTS);
 
 const command = commandFor('bench:jobs', NAMES)

@@ -1,4 +1,5 @@
 import { execFileSync } from 'node:child_process';
+import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { RowLedger } from '../../lib/jobs/index.js';
@@ -46,4 +47,18 @@ export async function ledger(root: string, scaled: Scaled): Promise<void> {
     });
   }
   printTable(`A whole process that loads ${figure(count)} integer ids`, table);
+}
+
+export function versions(root: string, scaled: Scaled): void {
+  const count = scaled(1e6);
+  const [first, next] = [0, 1].map(() => measure('versions', root, count));
+  printTable(`A whole process over ${figure(count)} rows with string ids and versions`, [
+    { Run: 'All are new', Seconds: figure(first.seconds), 'Peak MB': figure(first.megabytes) },
+    {
+      Run: 'All are loaded, and unchanged',
+      Seconds: figure(next.seconds),
+      'Peak MB': atMost(next.megabytes, 300),
+      'Ledger files': figure(readdirSync(join(root, 'ledger', 'versions')).length),
+    },
+  ]);
 }

@@ -1,6 +1,6 @@
 /** Paid calls: a job and a p-queue script, each against its own simulated service. */
 import { spawn } from 'node:child_process';
-import { once } from 'node:events';
+import { once, setMaxListeners } from 'node:events';
 import { mkdtempSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout } from 'node:timers/promises';
@@ -33,6 +33,11 @@ const ENTRANTS: Entrant[] = [
   { program: 'runJob', worldSize: 1, knowsLimit: false },
   { program: 'p-queue', worldSize: 1, knowsLimit: false },
 ];
+
+/** No labeller outlives the benchmark. */
+const ended = new AbortController();
+setMaxListeners(0, ended.signal);
+process.on('exit', () => ended.abort());
 
 const isBad = (id: number): boolean => id % 116 === 7;
 const isSlow = (id: number): boolean => id % 100 === 50;
@@ -83,7 +88,8 @@ class Trial {
           worldSize,
           limit,
         };
-        return spawn(process.execPath, [LABELLER, JSON.stringify(task)], { stdio: 'inherit' });
+        const options = { stdio: 'inherit', signal: ended.signal, killSignal: 'SIGKILL' } as const;
+        return spawn(process.execPath, [LABELLER, JSON.stringify(task)], options);
       });
 
     let children = start();

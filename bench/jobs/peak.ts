@@ -30,8 +30,19 @@ async function ledger(): Promise<number> {
   return (await (await RowLedger.open(folder, { idColumn: 'id' })).ids()).size;
 }
 
+/** With 40 characters in an id and 64 in a version. The first run writes them, and the next reads. */
+async function versions(): Promise<number> {
+  const { rows } = await runJob({
+    dataset: () => ({ length, get: (i: number) => ({ path: `${i}.md`.padStart(40, 'docs/') }) }),
+    ...{ idColumn: 'path', versionOf: ({ path }: { path: string }) => path.padEnd(64, '0') },
+    ...{ process: () => [], sink: { write: async () => {} }, commitEveryMs: 200 },
+    ...{ checkpoint: folder, progress: false },
+  });
+  return rows;
+}
+
 const start = performance.now();
-const found = await { job, hung, ledger }[task as 'job']();
+const found = await { job, hung, ledger, versions }[task as 'job']();
 if (found !== length) throw new Error(`Found ${found} rows of ${length}.`);
 const seconds = (performance.now() - start) / 1000;
 console.log(JSON.stringify({ seconds, megabytes: (process.resourceUsage().maxRSS * 1024) / 1e6 }));

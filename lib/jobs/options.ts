@@ -135,6 +135,12 @@ interface OwnOptions<Row> {
   signal?: AbortSignal;
 }
 
+/**
+ * The options of `runJob`: its own, and those of a `DataLoader` but `dropLast`.
+ *
+ * @example
+ * const options: JobOptions<Row> = { dataset, processRow, checkpoint: 'runs/7', output: 'labels' };
+ */
 export type JobOptions<Row = unknown, Args = unknown> = LoaderOptions<Row, Args> &
   OwnOptions<Row> &
   Work<Row> & { dropLast?: never };

@@ -8,7 +8,7 @@ import { Throttle } from './calls/throttle.js';
 import { Unordered } from './calls/unordered.js';
 import { Cadence } from './commit/cadence.js';
 import { Checkpoints } from './commit/checkpoints.js';
-import { Committer } from './commit/committer.js';
+import { JobCommitter } from './commit/committer.js';
 import { resumeFrom, type Changes, type JobState } from './commit/job-state.js';
 import { Log, logFolder } from './commit/log.js';
 import { Planner, type CommitPlan, type Note } from './commit/planner.js';
@@ -16,7 +16,7 @@ import { Staging } from './commit/staging.js';
 import { suspectOutput } from './commit/suspect.js';
 import { Upkeep } from './commit/upkeep.js';
 import { Budget } from './failures/budget.js';
-import { Witness } from './failures/witness.js';
+import { GoodRow } from './failures/good-row.js';
 import { Halt } from './halt.js';
 import { Input } from './input/input.js';
 import { openLoader } from './input/open.js';
@@ -59,13 +59,13 @@ export async function runJob<Row, Args>(options: JobOptions<Row, Args>): Promise
   const settings = readSettings(options as unknown as JobOptions);
   const places = await openPlaces(settings);
   using halt = new Halt(settings.signal);
-  let committer: Committer | undefined;
+  let committer: JobCommitter | undefined;
   let input: Input | undefined;
   let run: Run | undefined;
   try {
     const { sink } = settings;
     const output = sink ? new SinkOutput(sink, settings) : new FileOutput(places.output, settings);
-    committer = await Committer.open(settings, places, output);
+    committer = await JobCommitter.open(settings, places, output);
     const bookmarks = await committer.resume();
     input = new Input(settings, await openLoader(settings, bookmarks, halt.signal), bookmarks);
     await committer.recover(input.start);
@@ -91,7 +91,7 @@ class Run {
   readonly #planner: Planner;
   readonly #budget: Budget;
   readonly #throttle: Throttle;
-  readonly #witness: Witness;
+  readonly #goodRow: GoodRow;
   readonly #share = new FairShare();
   /** Only an unordered job has one. */
   readonly #log: Log | undefined;
@@ -102,7 +102,7 @@ class Run {
 
   constructor(
     readonly settings: Settings,
-    readonly committer: Committer,
+    readonly committer: JobCommitter,
     readonly input: Input,
     readonly halt: Halt,
   ) {
@@ -130,17 +130,17 @@ class Run {
     });
     this.#budget = new Budget(settings, staging.tally, job.failed);
     this.#throttle = new Throttle(settings, halt);
-    this.#witness = new Witness(job.witness, idColumn);
-    const workplace = {
+    this.#goodRow = new GoodRow(job.goodRow, idColumn);
+    const context = {
       ...{ settings, staging, halt, budget: this.#budget, share: this.#share },
       caller: new Caller(settings, format, this.#throttle, halt),
       onProgress: () => meter.report(),
     };
     if (settings.ordered) {
-      this.#completion = new Ordered(workplace, start, this.#witness);
+      this.#completion = new Ordered(context, start, this.#goodRow);
     } else {
-      this.#log = new Log(places.checkpoint, logFolder(generation, rank), start, workplace);
-      this.#completion = new Unordered(workplace, this.#log);
+      this.#log = new Log(places.checkpoint, logFolder(generation, rank), start, context);
+      this.#completion = new Unordered(context, this.#log);
     }
   }
 
@@ -175,7 +175,7 @@ class Run {
   async #work(): Promise<void> {
     const { input, halt } = this;
     const { places, job } = this.committer;
-    const past = { places, job, staging: this.#staging, witness: this.#witness };
+    const past = { places, job, staging: this.#staging, goodRow: this.#goodRow };
     let failure: { error: unknown } | undefined;
     try {
       for await (const batch of input.batches({ ...past, signal: halt.signal })) {
@@ -216,7 +216,7 @@ class Run {
     const { tally } = await note;
     this.#budget.onCommit(plan.job.failed, tally);
     this.#throttle.ranks = Math.max(1, plan.working);
-    this.#witness.learn(plan.witness);
+    this.#goodRow.learn(plan.goodRow);
     this.#meter.onCommit(plan.tally, tally);
     if (plan.hasNews) await this.#log?.discardUpTo(bookmark);
     return plan;
@@ -229,7 +229,7 @@ class Run {
       isFinished: this.#hasReadAll && this.#isIdle && this.#completion.isEmpty,
       isHalted: isRequested,
       fault: failure ? this.committer.team.toFault(failure.error) : null,
-      witness: this.settings.ordered ? this.#witness.pack() : null,
+      goodRow: this.settings.ordered ? this.#goodRow.pack() : null,
       suspectFile: this.input.suspectFile,
       needsLedger: this.input.needsLedger && !this.#isIdle,
     };

@@ -48,6 +48,17 @@ describe('runJob refuses', () => {
     },
   );
 
+  it.each([{}, { format: 'parquet' }, { output: undefined, sink: { write: async () => {} } }])(
+    'a small result that would be huge once written, with %o',
+    async (options) => {
+      const holes = Object.assign([], { 1e8: 1 });
+      const doubled = range(30).reduce((inner) => [inner, inner], 1);
+      const run = async (value) => (await newJob(1, options)).run({ process: () => [{ value }] });
+      await refused(run(holes), 'INVALID_RESULT', 'results[0]', 'holes');
+      await refused(run(doubled), 'INVALID_RESULT', 'several places');
+    },
+  );
+
   it('a checkpoint that is older than the output', async () => {
     const job = await newJob(12);
     await job.run(stopAfter(4));

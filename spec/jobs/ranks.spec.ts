@@ -125,6 +125,22 @@ describe('the ranks of a job', () => {
     expect([Object.keys(second), second]).toEqual([Object.keys(first), { a: 4, b: 3 }]);
   });
 
+  it('read no more at a commit for being many', async () => {
+    const mostRead = async (worldSize) => {
+      const job = await newJob(4 * worldSize, { commitEveryMs: HOUR });
+      let most = 0;
+      const checkpoint = intercept(job.checkpoint, async (method, key, proceed) => {
+        const reply = await proceed();
+        const isCommit = job.calls.length > 0 && method === 'get';
+        if (isCommit) most = Math.max(most, reply?.length ?? 0);
+        return reply;
+      });
+      await Promise.all(job.runRanks(worldSize, (rank) => (rank === 1 ? { checkpoint } : {})));
+      return most;
+    };
+    expect(await mostRead(16)).toBeLessThan(1.2 * (await mostRead(2)));
+  });
+
   it('name one that does not come', async () => {
     const job = await newJob(8, { rankTimeoutMs: 20 });
     await refused(job.run({ rank: 0, worldSize: 2 }), 'MISSING_RANKS', 'rank 1');

@@ -1,6 +1,6 @@
 import { afterEach, describe, expect, it, vi } from 'vitest';
 import { CheckpointStore } from '../../lib/checkpoint/index.js';
-import { Committer } from '../../lib/jobs/commit/committer.js';
+import { JobCommitter } from '../../lib/jobs/commit/committer.js';
 import { Checkpoints } from '../../lib/jobs/commit/checkpoints.js';
 import { Log } from '../../lib/jobs/commit/log.js';
 import { Publisher } from '../../lib/jobs/commit/publisher.js';
@@ -51,7 +51,7 @@ it(
 
 describe('the schedules find the fault in a job that', () => {
   const { finish } = Prefix.prototype;
-  const { recover } = Committer.prototype;
+  const { recover } = JobCommitter.prototype;
   const { bookmark } = Log.prototype;
 
   it.each([
@@ -59,7 +59,7 @@ describe('the schedules find the fault in a job that', () => {
     ['names them twice in one chain', CheckpointStore, 'endChain', () => {}],
     [
       'does not publish the last commit again',
-      Committer,
+      JobCommitter,
       'recover',
       function (bookmark) {
         this.job = { ...this.job, pending: [] };

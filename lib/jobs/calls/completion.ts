@@ -20,7 +20,7 @@ export interface Completion {
 }
 
 /** What either kind of completion works with. It reports its errors to `halt`, and never rejects. */
-export interface Workplace {
+export interface WorkContext {
   settings: Settings;
   caller: Caller;
   budget: Budget;

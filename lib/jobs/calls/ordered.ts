@@ -2,9 +2,9 @@ import type { Bookmark } from '../commit/job-state.js';
 import { Condition } from '../condition.js';
 import { Triage } from '../failures/triage.js';
 import { Trial } from '../failures/trial.js';
-import type { Witness } from '../failures/witness.js';
+import type { GoodRow } from '../failures/good-row.js';
 import type { Batch, Reading } from '../input/batch.js';
-import type { Completion, Workplace } from './completion.js';
+import type { Completion, WorkContext } from './completion.js';
 import { Prefix, type Ticket } from './prefix.js';
 
 /** How far the others may run ahead of a slow batch: in batches for each call at a time, and in all. */
@@ -31,13 +31,13 @@ export class Ordered implements Completion {
   #isReading = true;
 
   constructor(
-    readonly workplace: Workplace,
+    readonly context: WorkContext,
     start: Bookmark,
-    witness: Witness,
+    goodRow: GoodRow,
   ) {
-    const { caller, budget, staging, halt } = workplace;
+    const { caller, budget, staging, halt } = context;
     this.#prefix = new Prefix(start, staging);
-    const trial = new Trial(caller, witness, (until) => this.#park(until));
+    const trial = new Trial(caller, goodRow, (until) => this.#park(until));
     this.#triage = new Triage(caller, trial, budget);
     this.#changed = new Condition(halt.signal);
     this.#launching = this.#launchAll();
@@ -49,7 +49,7 @@ export class Ordered implements Completion {
 
   /** Keeps a batch ready for each call, so that none has to wait while the loader reads many. */
   take(batch: Batch, reading: Reading): Promise<void> {
-    const { settings, halt } = this.workplace;
+    const { settings, halt } = this.context;
     this.#ready.push([batch, this.#prefix.enter(reading)]);
     this.#changed.notify();
     return this.#changed.until(() => this.#ready.length < settings.concurrency || halt.isRequested);
@@ -69,7 +69,7 @@ export class Ordered implements Completion {
   }
 
   async #launchAll(): Promise<void> {
-    const { staging, share, halt } = this.workplace;
+    const { staging, share, halt } = this.context;
     const isOver = (): boolean => halt.isRequested || this.#hasLaunchedAll();
     const mayLaunch = (): boolean => this.#ready.length > 0 && this.#hasRoom();
     while (!isOver()) {
@@ -87,16 +87,16 @@ export class Ordered implements Completion {
     this.#running++;
     for (const parked of this.#parked) parked.seen++;
     try {
-      if (this.#prefix.finish(ticket, await this.#triage.run(batch))) this.workplace.onProgress();
+      if (this.#prefix.finish(ticket, await this.#triage.run(batch))) this.context.onProgress();
     } catch (error) {
-      this.workplace.halt.fail(error);
+      this.context.halt.fail(error);
     }
     this.#running--;
     this.#changed.notify();
   }
 
   #hasRoom(): boolean {
-    const isBusy = this.#running >= this.workplace.settings.concurrency;
+    const isBusy = this.#running >= this.context.settings.concurrency;
     const isOwed = this.#parked.some(({ isReady }) => isReady());
     return !isBusy && !isOwed && !this.#isFarAhead();
   }
@@ -107,7 +107,7 @@ export class Ordered implements Completion {
     // A batch that fails once the lead is used up must still see how later ones fare.
     const oldest = this.#parked.at(0);
     const leads = oldest && oldest.seen < LEAD.batches ? 2 : 1;
-    const batches = LEAD.batches * this.workplace.settings.concurrency;
+    const batches = LEAD.batches * this.context.settings.concurrency;
     return launched >= leads * batches || heldBytes >= leads * LEAD.bytes;
   }
 
@@ -121,7 +121,7 @@ export class Ordered implements Completion {
 
   /** When no more batches can run, the one that has waited longest goes on regardless. */
   async #park(isReady: () => boolean): Promise<void> {
-    const { settings, halt } = this.workplace;
+    const { settings, halt } = this.context;
     const parked = this.#parked;
     const self: Parked = { isReady, seen: 0 };
     const mayGoOn = (): boolean =>

@@ -6,7 +6,7 @@ import { Blame, Strikes, type Backlog } from '../failures/blame.js';
 import { isRateLimit, retryAfterMs } from '../failures/errors.js';
 import { slice, type Batch, type Outcome, type Reading } from '../input/batch.js';
 import { backOffMs } from './caller.js';
-import type { Completion, Workplace } from './completion.js';
+import type { Completion, WorkContext } from './completion.js';
 
 /** How many rows or batches may wait for a retry, for each call at a time, before reading stops. */
 const WAITING = 16;
@@ -46,11 +46,11 @@ export class Unordered implements Completion, Backlog {
   #lastCall = 0;
 
   constructor(
-    readonly workplace: Workplace,
+    readonly context: WorkContext,
     readonly log: Log,
   ) {
-    this.#blame = new Blame(workplace.settings, this, workplace.halt);
-    this.#changed = new Condition(workplace.halt.signal);
+    this.#blame = new Blame(context.settings, this, context.halt);
+    this.#changed = new Condition(context.halt.signal);
     this.#launching = this.#launchAll();
   }
 
@@ -59,7 +59,7 @@ export class Unordered implements Completion, Backlog {
   }
 
   take(batch: Batch, reading: Reading): Promise<void> {
-    const { settings, halt } = this.workplace;
+    const { settings, halt } = this.context;
     const { concurrency } = settings;
     this.log.read(batch, reading);
     try {
@@ -90,7 +90,7 @@ export class Unordered implements Completion, Backlog {
 
   /** A row without a number of tokens stops the job before any call for its batch is paid for. */
   #add(batches: Batch[], wasProven = false): void {
-    const { throttle } = this.workplace.caller;
+    const { throttle } = this.context.caller;
     this.open += batches.length;
     this.untried += batches.length;
     const tokens = batches.map(({ rows }) => throttle.tokensOf(rows));
@@ -106,7 +106,7 @@ export class Unordered implements Completion, Backlog {
   }
 
   async #launchAll(): Promise<void> {
-    const { settings, caller, staging, share, halt } = this.workplace;
+    const { settings, caller, staging, share, halt } = this.context;
     const isOver = (): boolean => halt.isRequested || (this.hasReadAll && this.open === 0);
     const mayLaunch = (): boolean =>
       this.#ready.length > 0 &&
@@ -128,7 +128,7 @@ export class Unordered implements Completion, Backlog {
   }
 
   async #launch(task: Task): Promise<void> {
-    const { settings, caller, halt } = this.workplace;
+    const { settings, caller, halt } = this.context;
     if (this.#blame.isOutage) {
       const { least, most } = OUTAGE_PAUSE_MS;
       caller.throttle.pause(Math.min(Math.max(settings.retryDelayMs, least), most));
@@ -144,7 +144,7 @@ export class Unordered implements Completion, Backlog {
   }
 
   async #attempt(task: Task): Promise<void> {
-    const { caller, budget, halt } = this.workplace;
+    const { caller, budget, halt } = this.context;
     const { batch } = task;
     const call = (this.#lastCall = this.#blame.begin());
     let hasReturned = false;
@@ -173,7 +173,7 @@ export class Unordered implements Completion, Backlog {
   }
 
   async #onRateLimit(task: Task, call: number, error: unknown): Promise<void> {
-    const { settings, caller } = this.workplace;
+    const { settings, caller } = this.context;
     const { throttle } = caller;
     const askedMs = retryAfterMs(error);
     throttle.service.refuse(performance.now());
@@ -192,7 +192,7 @@ export class Unordered implements Completion, Backlog {
   }
 
   async #onFailure(task: Task, call: number, error: unknown, isRowError: boolean): Promise<void> {
-    const { settings, budget } = this.workplace;
+    const { settings, budget } = this.context;
     const blame = this.#blame;
     const { batch } = task;
     if (!task.strikes) this.untried--;
@@ -230,6 +230,6 @@ export class Unordered implements Completion, Backlog {
     this.open--;
     if (!strikes) this.untried--;
     this.log.finish(outcome, logged);
-    this.workplace.onProgress();
+    this.context.onProgress();
   }
 }

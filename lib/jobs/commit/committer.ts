@@ -13,7 +13,7 @@ import { checkIsTrusted } from './suspect.js';
 import { TakeOver } from './take-over.js';
 
 /** A rank's end of the protocol that docs/job-format.md describes. All ranks make the same calls. */
-export class Committer {
+export class JobCommitter {
   readonly team: Team;
   readonly publisher: Publisher;
   /** As of the last commit. */
@@ -40,10 +40,10 @@ export class Committer {
   }
 
   /** Fences any other copy of the job. */
-  static async open(settings: Settings, places: Places, output: Output): Promise<Committer> {
+  static async open(settings: Settings, places: Places, output: Output): Promise<JobCommitter> {
     const keys = await listOutput(places);
     const [checkpoints, saved] = await Checkpoints.open(places.checkpoint, settings);
-    return new Committer(settings, places, output, checkpoints, { keys, saved });
+    return new JobCommitter(settings, places, output, checkpoints, { keys, saved });
   }
 
   get generation(): number {

@@ -87,7 +87,7 @@ export interface JobState {
   /** The generation whose logs go on from this checkpoint, if it keeps any. */
   log: number | null;
   /** A row that `process` took, or its id, encoded as a record. */
-  witness: Uint8Array | null;
+  goodRow: Uint8Array | null;
   /** An input file that turned out damaged after rows of it may have been published. */
   suspect: { file: string; generation: number } | null;
   /** Whether the last run got to the end. */
@@ -124,7 +124,7 @@ export function newJob(settings: Partial<Settings>): JobState {
     isVersioned: settings.versionOf !== undefined,
     ...{ columns: null, rows: 0, failed: 0, skipped: 0 },
     ...{ files: { results: 0, failed: 0, ledger: 0 }, pending: [], ledgerFiles: [], merged: [] },
-    ...{ failedFrom: 0, exactFrom: 0, retried: new Map(), log: null, witness: null },
+    ...{ failedFrom: 0, exactFrom: 0, retried: new Map(), log: null, goodRow: null },
     ...{ suspect: null, finished: false, changes: null, progress: null },
   };
 }
@@ -142,9 +142,10 @@ export function readSaved(states: RankState[]): Saved {
     ...bookmark,
   }));
   if (jobVersion === VERSION) return { job, bookmarks };
+  const { witness, ...kept } = job as JobState & { witness: Uint8Array | null };
   const finished = !job.idColumn && bookmarks.every(isAtTheEnd);
-  const added = { exactFrom: job.files.failed, finished };
-  return { job: { ...newJob({}), ...job, ...added }, bookmarks };
+  const added = { exactFrom: job.files.failed, finished, goodRow: witness };
+  return { job: { ...newJob({}), ...kept, ...added }, bookmarks };
 }
 
 /** Where this run starts from. It refuses a checkpoint that the job cannot go on from. */

@@ -2,9 +2,10 @@
  * An unordered job's write-ahead log, which keeps results safe between commits. Each record holds
  * the rows that a rank has finished since the one before, and how its bookmark has changed with them.
  */
+import pMap from 'p-map';
 import { writeRecord } from '../../checkpoint/format/record.js';
 import type { Storage } from '../../storage/index.js';
-import type { Workplace } from '../calls/completion.js';
+import type { WorkContext } from '../calls/completion.js';
 import { encodeExactly } from '../exact.js';
 import type { Batch, Outcome, Reading } from '../input/batch.js';
 import { pad, persist, stagingFolder } from '../places.js';
@@ -13,7 +14,7 @@ import { changesBetween, type LoaderChanges } from './loader-changes.js';
 import type { Finished } from './staging.js';
 
 /** How long a result waits for others to share its record. An object store bills each request. */
-const GATHER_MS = { disk: 150, remote: 1000 };
+const GATHER_MS = { disk: 40, remote: 1000 };
 /** So many unwritten bytes hold the calls up. */
 const MOST_BYTES = 16 * 2 ** 20;
 
@@ -51,7 +52,7 @@ export class Log {
     readonly storage: Storage,
     readonly folder: string,
     start: Bookmark,
-    readonly workplace: Pick<Workplace, 'staging' | 'share' | 'halt'>,
+    readonly context: Pick<WorkContext, 'staging' | 'share' | 'halt'>,
   ) {
     this.#bookmark = { ...start, open: new Map(start.open) };
     this.#reading = { loader: start.loader, skipped: 0, remaining: NaN };
@@ -65,7 +66,7 @@ export class Log {
   read({ rows, first }: Batch, reading: Reading): void {
     this.#reading = reading;
     this.#openRows += rows.length;
-    this.workplace.staging.count(reading, this.#openRows);
+    this.context.staging.count(reading, this.#openRows);
     if (first !== undefined && !this.#bookmark.open.has(first)) {
       for (let i = 0; i < rows.length; i++) this.#opened.set(first + i, rows[i]);
     }
@@ -75,7 +76,7 @@ export class Log {
 
   /** `logged` is the outcome's one piece of results, if it has any. */
   finish(outcome: Outcome, logged: Uint8Array | undefined): void {
-    const { staging } = this.workplace;
+    const { staging } = this.context;
     const { rows, first } = outcome.batch;
     const finished = staging.addOutcome(outcome);
     staging.count(this.#reading, (this.#openRows -= rows.length));
@@ -101,10 +102,8 @@ export class Log {
   /** Deletes the records that a checkpoint includes. */
   async discardUpTo({ logged }: Bookmark): Promise<void> {
     await this.#writing;
-    while (this.#deleted < logged) {
-      const key = this.folder + pad(this.#deleted++);
-      await persist(() => this.storage.delete(key));
-    }
+    const keys = Array.from({ length: logged - this.#deleted }, () => this.folder + pad(this.#deleted++));
+    await pMap(keys, (key) => persist(() => this.storage.delete(key)), { concurrency: 8 });
   }
 
   /** Joins plain successes, so that a record has few entries however many rows it has. */
@@ -146,7 +145,7 @@ export class Log {
     const key = this.folder + pad(this.#bookmark.logged++);
     const record = this.#takeRecord();
     const bytes = writeRecord(key, (writer) => writer.value(record, 0));
-    const { share, halt } = this.workplace;
+    const { share, halt } = this.context;
     this.#unwrittenBytes += bytes.length;
     this.#writing = this.#writing
       .then(() => share.during(persist(() => this.storage.put(key, bytes))))

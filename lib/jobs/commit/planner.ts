@@ -1,7 +1,7 @@
 /** What rank 0 makes of the ranks' notes at a commit. */
 import { DogearError } from '../../errors.js';
 import type { Fault } from '../../ranks/meeting.js';
-import { toStoredWitness } from '../failures/witness.js';
+import { toStoredGoodRow } from '../failures/good-row.js';
 import type { Fields } from '../formats/schema.js';
 import { decodeIds } from '../ledger/files.js';
 import { IdSet } from '../ledger/id-set.js';
@@ -24,7 +24,7 @@ export interface Status {
   isHalted: boolean;
   fault: Fault | null;
   /** A good row, for ranks that have none to judge their bad ones by. */
-  witness: Uint8Array | null;
+  goodRow: Uint8Array | null;
 }
 
 export interface Note extends Status, Cut {
@@ -53,7 +53,7 @@ export interface CommitPlan extends Status {
 }
 
 /** What the planner needs of rank 0's run. */
-export interface Leader {
+export interface PlannerContext {
   settings: Settings;
   publisher: Publisher;
   upkeep: Upkeep;
@@ -72,7 +72,7 @@ export class Planner {
   /** How many rows this run had finished at the last commit. */
   #rows = 0;
 
-  constructor(readonly leader: Leader) {}
+  constructor(readonly context: PlannerContext) {}
 
   async plan(last: JobState, notes: Note[]): Promise<CommitPlan[]> {
     const status = joinStatus(notes);
@@ -87,19 +87,19 @@ export class Planner {
       return notes.map(() => ({ ...status, job, hasNews, files: [], tally, working }));
     }
 
-    const { settings, publisher, upkeep, generation, start } = this.leader;
+    const { settings, publisher, upkeep, generation, start } = this.context;
     const retried = notes.flatMap((note) => note.retried);
     const job = advance({ ...last, pending: [], merged: [] }, start, tally, retried);
     checkBudget(job, last, settings);
     if (notes.length > 1) await this.#checkIds(notes.flatMap(({ files }) => files));
     job.skipped = tally.skipped;
     job.columns ??= notes.find(({ columns }) => columns)?.columns ?? null;
-    job.witness = toStoredWitness(status.witness ?? last.witness, job.idColumn, status.isFinished);
+    job.goodRow = toStoredGoodRow(status.goodRow ?? last.goodRow, job.idColumn, status.isFinished);
     job.finished = status.isFinished;
     if (suspectFile && hasBegun(job)) job.suspect ??= { file: suspectFile, generation };
     const hasRows = retried.length > 0 || tally.rows + tally.failed > this.#rows;
     this.#rows = tally.rows + tally.failed;
-    if (hasRows) job.progress = this.leader.estimate(tally);
+    if (hasRows) job.progress = this.context.estimate(tally);
 
     if (!notes.some((note) => note.needsLedger)) await upkeep.mergeLedger(job);
     if (job.isVersioned) await this.#compare(job, status, tally);
@@ -118,16 +118,16 @@ export class Planner {
   async #compare(job: JobState, { isFinished, fault }: Status, tally: Tally): Promise<void> {
     const { rows, changed, known } = tally;
     const changes = (job.changes = { new: rows - changed, changed, unchanged: known, removed: 0 });
-    const versions = this.leader.versions();
+    const versions = this.context.versions();
     if (!versions || !isFinished || fault || tally.skipped > 0) return;
-    changes.removed = await this.leader.upkeep.removeGone(job, versions, {
+    changes.removed = await this.context.upkeep.removeGone(job, versions, {
       isEmpty: versions.seen + this.#ids.size === 0,
       has: (id) => versions.hasSeen(id) || this.#ids.has(id),
     });
   }
 
   async #checkIds(files: StagedFile[]): Promise<void> {
-    const { settings, publisher } = this.leader;
+    const { settings, publisher } = this.context;
     const column = settings.idColumn as string;
     for (const { kind, staged } of files) {
       // With versions, all ids come as known ones.
@@ -150,7 +150,7 @@ export function checkBudget({ failed }: JobState, before: JobState, settings: Se
 }
 
 function withoutLists(job: JobState): JobState {
-  return { ...job, pending: [], ledgerFiles: [], merged: [], retried: new Map(), witness: null };
+  return { ...job, pending: [], ledgerFiles: [], merged: [], retried: new Map(), goodRow: null };
 }
 
 function joinStatus(notes: Note[]): Status {
@@ -159,6 +159,6 @@ function joinStatus(notes: Note[]): Status {
     isFinished: notes.every(({ isFinished }) => isFinished),
     isHalted: notes.some(({ isHalted }) => isHalted),
     fault: notes.find(({ fault }) => fault)?.fault ?? null,
-    witness: notes.find(({ witness }) => witness)?.witness ?? null,
+    goodRow: notes.find(({ goodRow }) => goodRow)?.goodRow ?? null,
   };
 }

@@ -20,7 +20,7 @@ export class Triage {
     const record = trial.trend.begin();
     const answer = await this.caller.insist(rows);
     if ('results' in answer) {
-      trial.witness.found = { row: rows[0] };
+      trial.goodRow.found = { row: rows[0] };
       record('passed', rows.length);
       return { batch, results: [answer.results], failures: [] };
     }
@@ -58,7 +58,7 @@ export class Triage {
       if ('results' in share.answer) {
         count('passed', share.rows.length);
         // A row that passes beside failing ones may be one that needs no service.
-        trial.witness.found ??= { row: share.rows[0] };
+        trial.goodRow.found ??= { row: share.rows[0] };
       } else {
         count('failed', 1);
         if (suspects.push(share) > budget.left) await tryAll();

@@ -2,7 +2,7 @@ import type { DogearError } from '../../errors.js';
 import type { Answer, Caller } from '../calls/caller.js';
 import { mayBeRateLimit, tooManyFailures } from './errors.js';
 import { rulesOutOutage, suggestsOutage, Trend, type Counts } from './trend.js';
-import type { Witness } from './witness.js';
+import type { GoodRow } from './good-row.js';
 
 /**
  * A row is bad if it fails this many times in a row, each run between two successes of a good row.
@@ -29,7 +29,7 @@ export class Trial {
 
   constructor(
     readonly caller: Caller,
-    readonly witness: Witness,
+    readonly goodRow: GoodRow,
     readonly stepAside: StepAside,
   ) {}
 
@@ -43,7 +43,7 @@ export class Trial {
       return;
     }
     for (let left = suspects; left.length > 0;) {
-      if (this.witness.found) await this.#isSteady(errorOf(left[0]));
+      if (this.goodRow.found) await this.#isSteady(errorOf(left[0]));
       const doubt = await this.#findDoubt(batch, sinceBegun);
       const failing = await retry(left, doubt, (suspect) => this.#tryRuns(suspect));
       if (failing.length === 0) return;
@@ -103,13 +103,13 @@ export class Trial {
   /** Whether a good row succeeds at once. It throws unless it succeeds at all. */
   async #isSteady(error: unknown): Promise<boolean> {
     const { caller } = this;
-    const witness = this.witness.found;
+    const goodRow = this.goodRow.found;
     caller.halt.signal.throwIfAborted();
-    if (!witness) throw outage('No row has succeeded yet', error);
-    const first = await caller.insist([witness.row]);
+    if (!goodRow) throw outage('No row has succeeded yet', error);
+    const first = await caller.insist([goodRow.row]);
     if ('results' in first) return first.calls === 1;
     // This is asked for every bad row, so chance alone would often use up one round of retries.
-    const second = await caller.insist([witness.row]);
+    const second = await caller.insist([goodRow.row]);
     if ('error' in second) throw outage('A row that succeeded before fails now', second.error);
     return false;
   }

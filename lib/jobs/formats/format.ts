@@ -1,5 +1,7 @@
-import { DogearError } from '../../errors.js';
-import { formatPath, type Key } from '../../state/path.js';
+import { describe, DogearError } from '../../errors.js';
+import { builtInKindOf, childrenOf, isContainer, isObject } from '../../state/kind.js';
+import { SizeGuard } from '../../state/limits.js';
+import { formatPath, MAX_DEPTH, type Key } from '../../state/path.js';
 import type { Fields } from './schema.js';
 
 /** Some rows on their way into a file. It shares nothing with them. */
@@ -21,4 +23,29 @@ export interface Format<Data = unknown> {
 export function invalidResult(path: readonly Key[], problem: string): DogearError {
   const message = `In what process returned, ${formatPath(path, 'results')} ${problem}`;
   return new DogearError('INVALID_RESULT', message, { path: [...path] });
+}
+
+/** Refuses what is no list of results, and one that would take gigabytes once it is written out. */
+export function asList(results: unknown): unknown[] {
+  if (!Array.isArray(results)) {
+    const problem = `Expected an array of results from process; found ${describe(results)}.`;
+    throw new DogearError('INVALID_RESULT', `${problem} Return [] for none, or leave output out.`);
+  }
+  const guard = new SizeGuard(results);
+  // It gives up at a cycle, which the format reports with its path.
+  const visit = (value: object, depth: number, path: Key[]): boolean => {
+    const kind = builtInKindOf(value);
+    if (!isContainer(kind)) return true;
+    const children = childrenOf(value, kind);
+    const problem = guard.check(value, children.length);
+    if (problem) throw invalidResult(path, depth > 1 ? `holds a value that ${problem}` : problem);
+    if (depth > 2 * MAX_DEPTH) return false;
+    for (let i = 0; i < children.length; i++) {
+      const child = children[i];
+      if (isObject(child) && !visit(child, depth + 1, depth === 0 ? [i] : path)) return false;
+    }
+    return true;
+  };
+  visit(results, 0, []);
+  return results;
 }

@@ -4,7 +4,7 @@ import type { Bookmark, JobState, StoredBookmark } from '../commit/job-state.js'
 import type { Staging } from '../commit/staging.js';
 import { decodeExactly } from '../exact.js';
 import { FailedRows } from '../failures/records.js';
-import type { Witness } from '../failures/witness.js';
+import type { GoodRow } from '../failures/good-row.js';
 import { readLedger } from '../ledger/files.js';
 import { readVersions } from '../ledger/job-ledger.js';
 import { versioner, type Versions } from '../ledger/versions.js';
@@ -20,7 +20,7 @@ export interface Past {
   /** With all its files published. */
   job: JobState;
   staging: Staging;
-  witness: Witness;
+  goodRow: GoodRow;
   signal: AbortSignal;
 }
 
@@ -102,7 +102,7 @@ export class Input {
   }
 
   async #byIds(past: Past, terms: Terms): Promise<AsyncIterable<Batch>> {
-    const { places, job, staging, witness, signal } = past;
+    const { places, job, staging, goodRow, signal } = past;
     const finished = await readLedger(places.ledger, terms.idColumn, signal);
     const count = job.rows + job.failed;
     if (finished.size < count) {
@@ -112,13 +112,13 @@ export class Input {
     }
     return newRows(this.#read(), finished, terms, (ids, rows) => {
       staging.tally.known += ids.length;
-      witness.seek(ids, rows);
+      goodRow.seek(ids, rows);
       if (this.settings.worldSize > 1) staging.addKnown(ids);
     });
   }
 
   async #byVersions(
-    { places, job, staging, witness }: Past,
+    { places, job, staging, goodRow }: Past,
     terms: Terms,
     usersVersionOf: (row: unknown) => unknown,
   ): Promise<AsyncIterable<Batch>> {
@@ -127,7 +127,7 @@ export class Input {
     return changedRows(this.#read(), this.versions, { ...terms, versionOf }, (read) => {
       const { ids, unchanged, reverted } = read;
       staging.tally.known += unchanged.ids.length;
-      witness.seek(unchanged.ids, unchanged.rows);
+      goodRow.seek(unchanged.ids, unchanged.rows);
       if (reverted.length > 0) staging.add({ passed: 0, failed: 0, results: [], lines: reverted });
       if (this.settings.worldSize > 1) staging.addKnown(ids);
     });

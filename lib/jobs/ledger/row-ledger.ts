@@ -18,7 +18,15 @@ export interface LedgerOptions {
 
 const ROWS: Rule = ['an array', Array.isArray];
 
-/** Remembers which rows are finished, by their ids. Any number of writers may share one. */
+/**
+ * Remembers which rows are finished, by their ids. Any number of writers may share one.
+ *
+ * @throws `MISSING_ID` or `DUPLICATE_ID` from `write`, and `DAMAGED_LEDGER` from `ids`.
+ * @example
+ * const ledger = await RowLedger.open('runs/done', { idColumn: 'id' });
+ * const done = await ledger.ids();
+ * await ledger.write(rows.filter(({ id }) => !done.has(id)));
+ */
 export class RowLedger {
   readonly #storage: Storage;
   readonly #column: string;

@@ -5,13 +5,14 @@ import type { Team } from '../../ranks/team.js';
 import type { Storage } from '../../storage/index.js';
 import { hasBegun, type JobState, type NamedFile } from '../commit/job-state.js';
 import { decodeExactly, encodeExactly } from '../exact.js';
+import { asList } from '../formats/format.js';
 import { resultLines } from '../formats/jsonl.js';
 import { ParquetFormat } from '../formats/parquet.js';
 import { toShape, type Fields } from '../formats/schema.js';
 import type { Settings } from '../options.js';
 import { asFolder, PART, partName, persist, type Places } from '../places.js';
 import { NO_RESULTS } from './none.js';
-import { asList, type Output, type ResultFormat, type StagedCopy, type Target } from './output.js';
+import type { Output, ResultFormat, StagedCopy, Target } from './output.js';
 
 export class Folder implements Target {
   constructor(

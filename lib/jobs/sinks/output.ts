@@ -1,5 +1,4 @@
 /** The seam between a job's commits and the place where its results go. */
-import { describe, DogearError } from '../../errors.js';
 import type { Team } from '../../ranks/team.js';
 import type { JobState, NamedFile } from '../commit/job-state.js';
 import type { Format, Piece } from '../formats/format.js';
@@ -39,10 +38,4 @@ export interface Target {
 export interface Output extends Target {
   /** The format for one run. `team` lets the ranks settle what their files must share. */
   formatFor(job: JobState, team: Team): ResultFormat;
-}
-
-export function asList(results: unknown): unknown[] {
-  if (Array.isArray(results)) return results;
-  const problem = `Expected an array of results from process; found ${describe(results)}.`;
-  throw new DogearError('INVALID_RESULT', `${problem} Return [] for none, or leave output out.`);
 }

@@ -5,10 +5,10 @@ import { copyRow } from '../../data/row.js';
 import { DogearError, quote } from '../../errors.js';
 import type { NamedFile } from '../commit/job-state.js';
 import { decodeSeries, encodeExactly } from '../exact.js';
-import type { Piece } from '../formats/format.js';
+import { asList, type Piece } from '../formats/format.js';
 import type { Id } from '../ledger/id.js';
 import type { Settings } from '../options.js';
-import { asList, type Output, type ResultFormat, type StagedCopy } from './output.js';
+import type { Output, ResultFormat, StagedCopy } from './output.js';
 import type { Sink } from './sink.js';
 
 const LONGEST_PAUSE_MS = 60_000;

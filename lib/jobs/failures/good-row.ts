@@ -4,6 +4,7 @@ import type { PlainObject } from '../../state/kind.js';
 import { Trail } from '../../state/path.js';
 import { toId, type Id } from '../ledger/id.js';
 
+/** Part of the record's checksum, and so of the stored format. */
 const KEY = 'witness';
 
 type Stored = { row: unknown } | { id: Id };
@@ -12,7 +13,7 @@ type Stored = { row: unknown } | { id: Id };
  * A row for which `process` gave results, by which an ordered job tells a bad row from an outage.
  * It is kept between runs, since a run whose rows all fail could not tell why.
  */
-export class Witness {
+export class GoodRow {
   found: { row: unknown } | undefined;
   /** In a job that resumes by ids, the row counts only if the input still has it. */
   readonly #id: Id | undefined;
@@ -44,8 +45,8 @@ export class Witness {
   }
 }
 
-/** What a checkpoint may hold of a witness: only its id if it has one, and no row past the end. */
-export function toStoredWitness(
+/** What a checkpoint may hold of a good row: only its id if it has one, and no row past the end. */
+export function toStoredGoodRow(
   packed: Uint8Array | null,
   idColumn: string | null,
   isFinished: boolean,
