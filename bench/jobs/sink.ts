@@ -12,12 +12,22 @@ const versionOf = ({ text }: Row): string => createHash('sha256').update(text).d
 
 /** What it costs to find that nothing has changed. Short rows make that hardest. */
 export async function unchanged(root: string, scaled: Scaled): Promise<void> {
-  const { path, rows } = sampleIn(root, { format: 'jsonl', text: 'short rows', bytes: scaled(21e6) });
+  const { path, rows } = sampleIn(root, {
+    format: 'jsonl',
+    text: 'short rows',
+    bytes: scaled(21e6),
+  });
   const dataset = (): Pipeline<Row> => jsonl<Row>(path);
   let work = 0;
   const job = (): Promise<unknown> =>
     runJob({
-      ...{ dataset, versionOf, idColumn: 'id', checkpoint: join(root, 'checkpoint'), progress: false },
+      ...{
+        dataset,
+        versionOf,
+        idColumn: 'id',
+        checkpoint: join(root, 'checkpoint'),
+        progress: false,
+      },
       processRow: (row: Row) => (work++, row),
       sink: { write: async () => void work++ },
     });

@@ -10,7 +10,9 @@ import { Table } from './sinks.js';
 
 async function copyOf(name, version = 1) {
   const folder = newFolder();
-  cpSync(new URL(`golden/version-${version}/${name}`, import.meta.url), folder, { recursive: true });
+  cpSync(new URL(`golden/version-${version}/${name}`, import.meta.url), folder, {
+    recursive: true,
+  });
   return openStorage(folder);
 }
 

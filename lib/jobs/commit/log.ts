@@ -102,7 +102,10 @@ export class Log {
   /** Deletes the records that a checkpoint includes. */
   async discardUpTo({ logged }: Bookmark): Promise<void> {
     await this.#writing;
-    const keys = Array.from({ length: logged - this.#deleted }, () => this.folder + pad(this.#deleted++));
+    const keys = Array.from(
+      { length: logged - this.#deleted },
+      () => this.folder + pad(this.#deleted++),
+    );
     await pMap(keys, (key) => persist(() => this.storage.delete(key)), { concurrency: 8 });
   }
 
