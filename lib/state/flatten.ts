@@ -8,13 +8,23 @@ import { ABSENT, Branch, type Node } from './trie.js';
 /**
  * Lists a state's leaves by path. It descends through non-empty plain objects, and all else is a
  * leaf. The leaves are the state's own, not copies.
+ *
+ * @throws `UNSUPPORTED_VALUE`, `CYCLE`, `TOO_DEEP` or `TOO_LARGE` for what a state cannot hold.
+ * @example
+ * flatten({ reader: { line: 7 } }).get(['reader', 'line']); // 7
  */
 export function flatten(state: unknown): PathMap {
   check(state, new Trail());
   return PathMap.of(toTrie(state));
 }
 
-/** Builds the state that has the given leaves: the inverse of `flatten`. */
+/**
+ * Builds the state that has the given leaves: the inverse of `flatten`.
+ *
+ * @throws `INVALID_ARGUMENT` unless it is given a `PathMap` in which no path continues another.
+ * @example
+ * unflatten(new PathMap([[['reader', 'line'], 7]])); // { reader: { line: 7 } }
+ */
 export function unflatten<T = unknown>(flat: PathMap): T {
   if (!(flat instanceof PathMap)) {
     const message = `unflatten takes a PathMap; found ${describe(flat)}. Use new PathMap(entries).`;

@@ -5,7 +5,12 @@ import { ABSENT, Branch, leaves, type Node } from './trie.js';
 
 /**
  * A map keyed by tuples of strings, which it compares by value. It is a trie, so it lists paths
- * that start alike together, and otherwise in the order that they were added.
+ * that start alike together, and otherwise in the order that they were added. It starts empty
+ * by default.
+ *
+ * @throws `INVALID_ARGUMENT` for a path that is not an array of at most 256 strings.
+ * @example
+ * new PathMap().set(['reader', 'line'], 7).get(['reader', 'line']); // 7
  */
 export class PathMap<V = unknown> implements Iterable<[Path, V]> {
   /** @internal */

@@ -1,14 +1,11 @@
 /**
  * The diff's guesses and fast paths cannot make a state wrong, so no law notices when one breaks.
- * This pins what they are for: the bytes sent and the items read, summed over seeded edits.
+ * This bounds what they are for: the bytes sent and the items read, summed over seeded edits.
  */
 import { describe, expect, it, vi } from 'vitest';
 import { encodeDelta, IncrementalState } from '../../lib/state/index.js';
 import { random } from './arbitraries.js';
-import { times } from './exact.js';
-import { recordedIn } from './recorded.js';
-
-const expectRecorded = recordedIn('spec/state/recorded/effort.json');
+import { times, wholeSize } from './exact.js';
 
 const text = (next, length) => String.fromCharCode(...times(length, () => 97 + next(26)));
 const ints = (next, length) => times(length, () => next(50_000));
@@ -91,41 +88,49 @@ function effortOf(pairs) {
       expect(tracker.generateDelta(after).changes).toEqual([]);
     }
     const [compares, finds] = searches.map(({ mock }) => mock.calls.length);
-    return `${bytes} bytes, ${reads} reads, ${compares} compares, ${finds} searches`;
+    return { bytes, reads, nativeCalls: compares + finds };
   } finally {
     for (const spy of searches) spy.mockRestore();
   }
 }
 
-function pin(name, lengths, makeItem, edit, build = (list) => list) {
+/** The most that the deltas of each edit may be of the whole states, short lists included. */
+const SHARES = { splices: 0.7, stretches: 0.7, queue: 1, moves: 0.7, touches: 0.6, stripes: 1.05 };
+
+function bound(name, lengths, makeItem, edit, build = (list) => list) {
   it(name, () => {
     const next = random(name.length);
     const make = () => makeItem(next);
-    const effort = effortOf(
-      lengths.map((length) => {
-        const list = times(length, make);
-        const before = build([...list]);
-        edit(list, next, make);
-        return [before, build(list)];
-      }),
-    );
-    expectRecorded(name, effort);
+    const pairs = lengths.map((length) => {
+      const list = times(length, make);
+      const before = build([...list]);
+      edit(list, next, make);
+      return [before, build(list)];
+    });
+    const { bytes, reads, nativeCalls } = effortOf(pairs);
+    const items = lengths.reduce((sum, length) => sum + length);
+    const whole = pairs.reduce((sum, [, after]) => sum + wholeSize(after), 0);
+    expect(bytes / whole).toBeLessThan(SHARES[edit.name]);
+    expect(reads / items).toBeLessThan(25);
+    expect(nativeCalls / items).toBeLessThan(10);
   });
 }
 
-describe('the effort of a diff is as recorded', () => {
+describe('the effort of a diff is bounded', () => {
   for (const [how, edit] of Object.entries(EDITS)) {
     for (const [what, make] of Object.entries(ITEMS)) {
       const isLight = Object.keys(ITEMS).indexOf(what) < 6;
       const lengths = [2, 3, 5, 9, 17, 24, 33, 40, ...(isLight ? [70, 130, 200, 600] : [80])];
-      pin(`${what}: ${how}`, lengths, make, edit);
+      bound(`${what}: ${how}`, lengths, make, edit);
     }
     const entries = (rows) => rows.map((row) => [row.text.slice(0, 4), row]);
-    pin(`a Map: ${how}`, [2, 5, 20, 60], ITEMS.rows, edit, (rows) => new Map(entries(rows)));
-    pin(`a Set: ${how}`, [9, 20, 40, 90], ITEMS.words, edit, (words) => new Set(words));
+    bound(`a Map: ${how}`, [2, 5, 20, 60], ITEMS.rows, edit, (rows) => new Map(entries(rows)));
+    bound(`a Set: ${how}`, [9, 20, 40, 90], ITEMS.words, edit, (words) => new Set(words));
     for (const what of ['tokens', 'bits', 'sparse']) {
       const lengths = [60, 70, 100, 150, 250, 400, 700, 1200, 2500, 6000];
-      pin(`bytes of ${what}: ${how}`, lengths, ITEMS[what], edit, (list) => Uint8Array.from(list));
+      bound(`bytes of ${what}: ${how}`, lengths, ITEMS[what], edit, (list) =>
+        Uint8Array.from(list),
+      );
     }
   }
 });

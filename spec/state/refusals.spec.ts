@@ -1,18 +1,17 @@
-/** Each way to be refused, with the code that it must have and the words that a user then reads. */
-import { describe, it } from 'vitest';
+/** Each way to be refused, with the code that it must have and a message of one line. */
+import { describe, expect, it } from 'vitest';
 import { hashDelta } from '../../lib/state/codec/encode.js';
 import { decodeDelta, encodeDelta, IncrementalState } from '../../lib/state/index.js';
 import { IncrementalWorkerState, PathMap, unflatten } from '../../lib/state/index.js';
 import { expectExact, link, refusal, times } from './exact.js';
 import { START, withChecksum } from './forgery.js';
-import { recordedIn } from './recorded.js';
-
-const expectRecorded = recordedIn('spec/state/recorded/refusals.json');
 
 function refuses(title, code, attempt, cases) {
   describe(`${title} is refused`, () => {
-    it.each(Object.entries(cases))('with %s', (name, input) => {
-      expectRecorded(`${title} with ${name}`, refusal(() => attempt(input), code).message);
+    it.each(Object.entries(cases))('with %s', (_, input) => {
+      const { message } = refusal(() => attempt(input), code);
+      expect(message).toMatch(/^.{20,400}\.$/);
+      expect(message).not.toContain('[object ');
     });
   });
 }

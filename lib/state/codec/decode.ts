@@ -8,7 +8,14 @@ import { BYTE, HASH_BYTES, MAGIC, MAJOR, MAX_NESTING, TAG, VERSION } from './for
 import { Hash } from './hash.js';
 import { Reader } from './reader.js';
 
-/** Reads what `encodeDelta` wrote. The delta shares no memory with the bytes. */
+/**
+ * Reads what `encodeDelta` wrote. The delta shares no memory with the bytes.
+ *
+ * @throws `DAMAGED_BYTES` if they fail their checksum, `UNSUPPORTED_VERSION` if a newer release wrote
+ * them, and `INVALID_ARGUMENT` for anything but a Uint8Array.
+ * @example
+ * receiver.applyDelta(decodeDelta(bytes));
+ */
 export function decodeDelta(bytes: Uint8Array): Delta {
   const reader = open(bytes);
   const hash = reader.view.getFloat64(reader.end);

@@ -7,7 +7,13 @@ import { Writer } from './writer.js';
 
 const writer = new Writer();
 
-/** Turns a delta into bytes that every later release reads. They have an ArrayBuffer to themselves. */
+/**
+ * Turns a delta into bytes that every later release reads. They have an ArrayBuffer to themselves.
+ *
+ * @throws `MALFORMED_DELTA` if it is no delta, or was altered after it was made.
+ * @example
+ * const bytes = encodeDelta(sender.generateDelta(state));
+ */
 export function encodeDelta(delta: Delta): Uint8Array {
   checkDelta(delta, true);
   return writer.finishBytes(delta.hash);
