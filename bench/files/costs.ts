@@ -4,7 +4,7 @@ import { existsSync, mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { atLeast, atMost, figure, printTable } from '../report.js';
-import { loaderOf, timeLoader, type Args, type Options } from './dataset.js';
+import { BATCH_SIZE, loaderOf, timeLoader, type Args, type Options } from './dataset.js';
 import type { Format } from './samples.js';
 import { inTurns, median, spread, type Setting } from './setting.js';
 
@@ -37,7 +37,9 @@ async function resume({ sample, rounds }: Setting): Promise<void> {
     const entrants = [];
     let rows = 0;
     for (const share of [0.01, 0.99]) {
-      for await (const batch of reader) if ((rows += batch.length) >= share * file.rows) break;
+      // In a small file, a batch must be left to resume at.
+      const stop = Math.min(share * file.rows, file.rows - 2 * BATCH_SIZE);
+      for await (const batch of reader) if ((rows += batch.length) >= stop) break;
       const [state, nextId] = [reader.stateDict(), rows];
       entrants.push(async () => {
         await using loader = loaderOf(file);

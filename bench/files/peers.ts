@@ -114,7 +114,7 @@ export const duckdb: Reader = async ({ format, path }, use) => {
 export const polars: Reader = async ({ format, path }, use) => {
   const { default: pl } = await import('nodejs-polars');
   const frame = {
-    jsonl: () => pl.readJSON(path, { format: 'lines' }),
+    jsonl: () => pl.scanJson(path).collectSync(),
     csv: () => pl.readCSV(path, { inferSchemaLength: 0 }),
     parquet: () => pl.readParquet(path),
   }[format]();

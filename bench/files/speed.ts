@@ -35,12 +35,14 @@ function contest({ title, peer, target, recipes, more = [], buffer }: Contest) {
       recipe,
       { ...recipe, text: 'short rows' as const },
     ]);
+    // npm leaves out its native part on some versions of Node.
+    const hasPolars = engines && (await import('nodejs-polars').then(Boolean, () => false));
     const table: Record<string, string>[] = [];
     for (const recipe of [...targeted, ...more]) {
       const file = sample(recipe);
       const hasEngines =
         engines && !more.includes(recipe) && !buffer && (!file.codec || file.format === 'parquet');
-      const others = hasEngines ? [duckdb, polars] : [];
+      const others = hasEngines ? [duckdb, ...(hasPolars ? [polars] : [])] : [];
       const [ours, theirs] = await inTurns(rounds, [
         () => timeLoader({ ...file, buffer }),
         () => timePeer(peer, file),
@@ -55,7 +57,10 @@ function contest({ title, peer, target, recipes, more = [], buffer }: Contest) {
         'Dogear, ms': spread(ours),
         'Peer, ms': spread(theirs),
         Ratio: atLeast(median(theirs) / median(ours), more.includes(recipe) ? undefined : target),
-        ...(duck && { 'DuckDB, ms': figure(median(duck)), 'Polars, ms': figure(median(polar)) }),
+        ...(duck && {
+          'DuckDB, ms': figure(median(duck)),
+          'Polars, ms': polar ? figure(median(polar)) : 'not installed',
+        }),
       });
     }
     printTable(title, table);

@@ -1,11 +1,10 @@
 /** What Spark, Hive and their table formats leave among the files of a table. */
-import { DogearError, quoteWhole, warn } from '../../../errors.js';
+import { DogearError, quoteWhole } from '../../../errors.js';
+import { warnOnce } from '../warn-once.js';
 import type { FoundFile } from './find.js';
 
 const MARKER = /^(_SUCCESS|_(common_)?metadata|_(started|committed)_\w+|.*_\$folder\$)$/;
 const WORK_FOLDER = /^(_temporary|_delta_log|_spark_metadata|_impala_insert_staging)$/;
-
-const warned = new Set<string>();
 
 /**
  * Leaves out the markers and logs that a wildcard has matched. Stored states count those that the
@@ -35,10 +34,9 @@ function isLeftover({ path, pattern }: FoundFile): boolean {
 }
 
 function warnOf({ location, pattern }: FoundFile): void {
-  if (warned.has(pattern)) return;
-  warned.add(pattern);
-  warn(
+  warnOnce(
     'LEFTOVER_FILE',
+    pattern,
     `${quoteWhole(pattern)} matches ${quoteWhole(location)}, which is read as data, though it ` +
       'looks like a log or unfinished output of Spark or Hive. To leave it out, narrow the glob: ' +
       '[!_]* matches a name that does not start with an underscore.',

@@ -1,7 +1,8 @@
 import { createHash, randomUUID } from 'node:crypto';
 import pMap from 'p-map';
-import { DogearError, quoteWhole, warn } from '../../../../errors.js';
+import { DogearError, quoteWhole } from '../../../../errors.js';
 import { REMOTE_AT_ONCE, type DataFile } from '../../file.js';
+import { warnOnce } from '../../warn-once.js';
 import { expandBraces } from '../glob.js';
 import { withoutSecrets } from '../pattern.js';
 import { download, probe, readRange } from './download.js';
@@ -13,8 +14,6 @@ const ADVICE = {
   denied: 'Check that the URL is public, or that its signature or password is still valid.',
   missing: 'Check the URL. It may hold lists in braces, but a server cannot match * or ?.',
 };
-
-const warned = new Set<string>();
 
 /** The files of an `http:` or `https:` URL. Braces make a list, except in its query. */
 export async function findOnServer(name: string): Promise<DataFile[]> {
@@ -50,10 +49,9 @@ async function fileAt(name: string): Promise<DataFile> {
 }
 
 function warnOfNoRanges(origin: string): void {
-  if (warned.has(origin)) return;
-  warned.add(origin);
-  warn(
+  warnOnce(
     'NO_RANGES',
+    origin,
     `${quoteWhole(origin)} does not serve ranges, so each seek reads a file from its start. ` +
       'That makes shuffle: true, interleave and Parquet slow. Download the files first.',
   );
