@@ -12,11 +12,3 @@ export function missingPeer(name: string, feature: string): (cause: unknown) => 
     throw new DogearError('MISSING_PEER', problem, { cause });
   };
 }
-
-export function loadPeer<Module>(
-  name: string,
-  feature: string,
-  loading: Promise<Module>,
-): Promise<Module> {
-  return loading.catch(missingPeer(name, feature));
-}
