@@ -101,6 +101,12 @@ export const check: (value: unknown, trail: Trail) => void = copier((value, kind
 });
 
 function unsupported(value: unknown, trail: Trail): DogearError {
+  if (isObject(value) && typeof (value as PlainObject).stateDict === 'function') {
+    const rule =
+      'It stands for its stateDict() only at the top of a saved state and in its untracked plain objects';
+    const problem = `is ${describe(value)}, which a state cannot hold. ${rule}. Call stateDict() here.`;
+    return trail.error('UNSUPPORTED_VALUE', problem);
+  }
   const problem =
     isObject(value) && Object.hasOwn(value, MARK)
       ? `has the key "${MARK}", which is reserved. Rename it.`

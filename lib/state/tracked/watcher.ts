@@ -26,6 +26,7 @@ export interface Link {
 }
 
 const FEWEST_KEPT = 16;
+const MOST_SPREAD = 4096;
 
 /**
  * Makes all writes to one container, logs them, and tells its parents. The container holds plain
@@ -132,7 +133,7 @@ export class Watcher {
     const isTail = start + count === list.length;
     let removed: unknown[] = [];
     if (isTail && count === 0) for (const item of items) list.push(item);
-    else if (items.length > 0 || count !== 1) removed = list.splice(start, count, ...items);
+    else if (items.length > 0 || count !== 1) removed = spliceIn(list, start, count, items);
     else removed = isTail ? [list.pop()] : start === 0 ? [list.shift()] : list.splice(start, 1);
     for (let i = 0; i < removed.length; i++) this.unlink(removed[i]);
     for (let i = 0; i < items.length; i++) this.link(start + i, items[i]);
@@ -252,6 +253,20 @@ export class Watcher {
       }
     }
   }
+}
+
+/** The caller's own arguments are still on the stack, which may have no room for them twice. */
+function spliceIn(
+  list: unknown[],
+  start: number,
+  count: number,
+  items: readonly unknown[],
+): unknown[] {
+  const removed = list.splice(start, count, ...items.slice(0, MOST_SPREAD));
+  for (let at = MOST_SPREAD; at < items.length; at += MOST_SPREAD) {
+    list.splice(start + at, 0, ...items.slice(at, at + MOST_SPREAD));
+  }
+  return removed;
 }
 
 /** Marks the containers that are ours, and holds their watchers. */

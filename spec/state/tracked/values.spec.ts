@@ -54,6 +54,14 @@ describe('tracked', () => {
     });
   });
 
+  it('takes as many items in one call as a plain array does', () => {
+    const items = times(90_000, (i) => i);
+    const [list, plain] = [tracked([-1, -2, -3]), [-1, -2, -3]];
+    expect(list.splice(1, 1, ...items)).toEqual(plain.splice(1, 1, ...items));
+    expect(list.unshift(...items)).toBe(plain.unshift(...items));
+    expect(list.join() === plain.join()).toBe(true);
+  });
+
   it('has iterators that go on after a break, and see what is added', () => {
     const set = tracked(new Set([1, 2]));
     const iterator = set.values();
