@@ -11,7 +11,7 @@ import type { Part, Place } from './part/encode.js';
 import { Links } from './part/links.js';
 import { costOfValue, PART_COST } from './part/load-cost.js';
 import { costOfStep, Sections, type Step } from './part/sections.js';
-import { resolveStandIns, type PlacedRevision, type Resolved } from './stand-ins.js';
+import { resolveStandIns, type Cleared, type PlacedRevision, type Resolved } from './stand-ins.js';
 import type { PartWriter } from './storage-writer.js';
 
 /** A state as it was at the call of `save`. */
@@ -43,7 +43,7 @@ export class Saver {
   #baseline: Baseline | undefined;
   #sections = new Sections();
   #links: Links | undefined;
-  #cleared = new WeakSet<object>();
+  #cleared: Cleared | undefined;
   readonly #reader = new CaptureReader();
 
   constructor(
@@ -64,13 +64,13 @@ export class Saver {
       const isUnsupported = error instanceof DogearError && error.code === 'UNSUPPORTED_VALUE';
       if (!isUnsupported || !resolved.hasSkipped) throw error;
       // It may be a stand-in that the search passed over. A baseline that was in use is spoilt.
-      this.#cleared = new WeakSet();
       if (isIdle) this.forget();
-      return this.#capturePlain(resolveStandIns(state, this.#cleared), isIdle);
+      return this.#capturePlain(resolveStandIns(state), isIdle);
     }
   }
 
-  #capturePlain({ plain, revisions }: Resolved, isIdle: boolean): Capture {
+  #capturePlain({ plain, revisions, cleared }: Resolved, isIdle: boolean): Capture {
+    this.#cleared = cleared;
     const remote = captureIfRemote(plain);
     if (remote) {
       const advance = (): Captured => {

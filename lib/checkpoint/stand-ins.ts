@@ -13,29 +13,38 @@ export interface Resolved {
   /** With `null` in the place of each revision. What had no stand-in is the caller's own. */
   plain: unknown;
   revisions: PlacedRevision[];
-  /** Whether it passed over objects that were cleared before. */
+  /** The places that the next search may pass over. */
+  cleared: Cleared;
+  /** Whether it passed over places that were cleared before. */
   hasSkipped: boolean;
 }
 
-/** To search an object with more keys costs about half as much as to compare it. */
-const WIDE = 256;
+/** The paths of large parts that had no stand-in. A part may be a new object at each save. */
+export type Cleared = ReadonlySet<string>;
+
+/** To search a part with more keys than this in all would add much to the time of comparing it. */
+const LARGE = 256;
 
 /**
- * Puts what they stand for in the place of the stand-ins at the top and in plain objects. Wide and
- * frozen objects that have none are added to `cleared`, and those are not searched. A stand-in that
- * comes into one later stays in the result, where it is a value that no state can hold.
+ * Puts what they stand for in the place of the stand-ins at the top and in plain objects. It does
+ * not search the places in `cleared`. A stand-in that has come into one stays in the result, where
+ * it is a value that no state can hold.
  */
-export function resolveStandIns(state: unknown, cleared: WeakSet<object>): Resolved {
+export function resolveStandIns(state: unknown, cleared: Cleared = new Set()): Resolved {
   const walk = new Walk(cleared);
-  return { plain: walk.state(state), revisions: walk.revisions, hasSkipped: walk.hasSkipped };
+  const plain = walk.state(state);
+  return { plain, revisions: walk.revisions, cleared: walk.cleared, hasSkipped: walk.hasSkipped };
 }
 
 class Walk {
   readonly revisions: PlacedRevision[] = [];
+  readonly cleared = new Set<string>();
   hasSkipped = false;
+  /** The keys that it has passed, but for those in cleared places. */
+  #searched = 0;
   readonly #trail = new Trail();
 
-  constructor(readonly cleared: WeakSet<object>) {}
+  constructor(readonly clearedBefore: Cleared) {}
 
   state(value: unknown): unknown {
     // A tracked value holds only data, and would be slow to walk.
@@ -45,7 +54,7 @@ class Walk {
     }
     const isPlain = kindOf(value) === 'Object';
     if (hasStateDict(value, isPlain)) return this.#stateDictOf(value);
-    return isPlain && !isFlat(value) ? this.#children(value, this.state) : value;
+    return isPlain ? this.#children(value, this.state) : value;
   }
 
   #stateDictOf(source: object): unknown {
@@ -69,10 +78,12 @@ class Walk {
 
   /** Copies the container only if a child is replaced. */
   #children(container: object, visit: (this: Walk, child: unknown) => unknown): object {
-    if (this.cleared.has(container)) {
+    if (this.clearedBefore.size > 0 && this.clearedBefore.has(this.#place)) {
+      this.cleared.add(this.#place);
       this.hasSkipped = true;
       return container;
     }
+    const before = this.#searched;
     const isArray = Array.isArray(container);
     let result = container;
     const keys = Object.keys(container);
@@ -88,9 +99,16 @@ class Walk {
       setOwn(result as PlainObject, key, resolved);
     }
     this.#trail.leave();
-    const isWorthIt = keys.length > WIDE || !Object.isExtensible(container);
-    if (isWorthIt && result === container) this.cleared.add(container);
+    this.#searched += keys.length;
+    if (result === container && this.#searched - before > LARGE) {
+      this.cleared.add(this.#place);
+      this.#searched = before; // What holds it is still searched, as that is now cheap.
+    }
     return result;
+  }
+
+  get #place(): string {
+    return JSON.stringify(this.#trail.path);
   }
 }
 
@@ -98,14 +116,6 @@ class Walk {
 function hasStateDict(value: object, isPlain: boolean): boolean {
   if (typeof (value as PlainObject).stateDict !== 'function') return false;
   return !isPlain || Object.prototype.propertyIsEnumerable.call(value, 'stateDict');
-}
-
-/** A fast path for the many small objects that hold only scalars. */
-function isFlat(object: object): boolean {
-  let size = 0;
-  for (const key in object)
-    if (++size > WIDE || isObject((object as PlainObject)[key])) return false;
-  return true;
 }
 
 /** A subclass with a `stateDict()` of its own may give more than the outline that it inherits. */

@@ -85,6 +85,31 @@ describe('an object with stateDict() in a saved state', () => {
     },
   );
 
+  it.each([
+    ['a wide object', (wrap) => wrap(shards(1000))],
+    ['a tree of narrow ones', (wrap) => wrap({ a: shards(60), b: shards(60), c: shards(60) })],
+  ])('is not searched for again in %s, though each save has a new one', async (_, make) => {
+    let listings = 0;
+    const ownKeys = (target) => (listings++, Reflect.ownKeys(target));
+    const next = () => ({ counter: new Counter(), data: make((o) => new Proxy(o, { ownKeys })) });
+    const store = await CheckpointStore.open(await memory());
+    for (const step of [1, 2]) await store.save(step, next());
+    const tracker = new IncrementalState({ data: next().data });
+    listings = 0;
+    tracker.generateDelta({ data: next().data });
+    const ofComparison = listings;
+    await store.save(3, next());
+    expect(listings - ofComparison).toBe(ofComparison);
+  });
+
+  it('is refused with advice where it cannot stand for its result', async () => {
+    const store = await CheckpointStore.open(await memory());
+    const watched = Object.assign(tracked({}), { counter: new Counter() });
+    for (const state of [watched, { list: [new Counter()] }]) {
+      await expect(store.save(1, state)).rejects.toThrow('Call stateDict()');
+    }
+  });
+
   it('is not searched for without end among objects that stand in many places', async () => {
     const store = await CheckpointStore.open(await memory());
     const doubled = times(40, () => 0).reduce((inner) => ({ a: inner, b: inner }), {});
