@@ -1,25 +1,12 @@
-import { setImmediate } from 'node:timers/promises';
 import Anthropic from '@anthropic-ai/sdk';
 import OpenAI from 'openai';
 import { afterEach, describe, expect, it, vi } from 'vitest';
 import { SimulatedService } from '../../examples/label/service.js';
 import { retryAfterMs } from '../../lib/jobs/failures/errors.js';
+import { simulate } from './clock.js';
 import { httpError, isRowError, newJob, range, sorted } from './jobs.js';
 
 afterEach(() => vi.useRealTimers());
-
-/** Runs on a simulated clock, on which only waiting takes time. */
-async function simulate(start) {
-  vi.useFakeTimers({ toFake: ['setTimeout', 'clearTimeout', 'Date', 'performance'] });
-  let isDone = false;
-  const running = start().finally(() => (isDone = true));
-  running.catch(() => {});
-  while (!isDone) {
-    for (let turn = 0; turn < 4; turn++) await setImmediate();
-    vi.advanceTimersToNextTimer();
-  }
-  return running;
-}
 
 /** A job whose calls note when they began, in seconds from the first. */
 async function timedJob(count, options, answer = (row) => row) {
@@ -99,6 +86,20 @@ describe('a rate limit of the service', () => {
     expect(between(5, 40)).toBeGreaterThan(0.85 * 35 * 10);
     expect(between(50, 60)).toBeGreaterThan(0.85 * 10 * 40);
     expect(job.times.length).toBeLessThan(1.2 * 1400);
+  });
+
+  it.each([50, 600])('that refuses all for %i s leaves no crawl behind', async (blackout) => {
+    let [left, at] = [10, 0];
+    const service = (row, seconds) => {
+      left = Math.min(10, left + 10 * (seconds - at));
+      at = seconds;
+      if (left < 1 || (seconds > 5 && seconds < 5 + blackout)) throw httpError(429);
+      left--;
+      return row;
+    };
+    const job = await timedJob(300, {}, service);
+    await simulate(job.run);
+    expect(job.times.at(-1) - blackout).toBeLessThan(300 / 10 + 45);
   });
 
   it('that strikes at random does not bring the job to a crawl', async () => {

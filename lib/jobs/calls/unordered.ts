@@ -8,7 +8,7 @@ import { slice, type Batch, type Outcome, type Reading } from '../input/batch.js
 import { backOffMs } from './caller.js';
 import type { Completion, WorkContext } from './completion.js';
 
-/** How many rows or batches may wait for a retry, for each call at a time, before reading stops. */
+/** How many rows or batches may wait for a retry, for each call at a time, before reading slows. */
 const WAITING = 16;
 /** The pause between calls while nothing succeeds, as far as `retryDelayMs` lies within these. */
 const OUTAGE_PAUSE_MS = { least: 10, most: 1000 };
@@ -70,7 +70,9 @@ export class Unordered implements Completion, Backlog {
     // Rows that fail must not keep the job from those that could show whose fault it is.
     const mostWaiting = WAITING * concurrency + 1000;
     const hasRoom = (): boolean =>
-      this.untried - this.#running < concurrency && this.open - this.#blame.suspects < mostWaiting;
+      this.open - this.#blame.suspects < mostWaiting
+        ? this.untried - this.#running < concurrency
+        : this.untried === 0 && this.#blame.needsEvidence;
     return this.#changed.until(() => hasRoom() || halt.isRequested);
   }
 
@@ -120,11 +122,17 @@ export class Unordered implements Completion, Backlog {
         await (share.rest() ?? setImmediate());
         turnEnds = performance.now() + TURN_MS;
       } else {
-        const task = this.#ready.shift() as Task;
+        const task = this.#takeNext();
         await caller.throttle.turn(task.tokens);
         if (!halt.isRequested) void this.#launch(task);
       }
     }
+  }
+
+  /** The few calls of an outage go to new rows, in case it is only bad rows that fail. */
+  #takeNext(): Task {
+    const at = this.#blame.isOutage ? this.#ready.findIndex(({ strikes }) => !strikes) : 0;
+    return (at > 0 ? this.#ready.splice(at, 1)[0] : this.#ready.shift()) as Task;
   }
 
   async #launch(task: Task): Promise<void> {
@@ -218,7 +226,7 @@ export class Unordered implements Completion, Backlog {
     }
     if (batch.lines) blame.stopClock();
     else {
-      const verdict = blame.convict(call, error);
+      const verdict = blame.convict(call, error, strikes);
       this.#notify();
       if (!(await verdict)) return;
       budget.spend(error);

@@ -7,11 +7,11 @@ import { backOffMs } from '../calls/caller.js';
 import { Condition } from '../condition.js';
 import type { Halt } from '../halt.js';
 import type { Settings } from '../options.js';
-import { quoteError, tooManyFailures } from './errors.js';
+import { isRateLimit, quoteError, tooManyFailures } from './errors.js';
 
 /** How long a row waits for evidence after its pause, before it is tried again without any. */
 const PATIENCE_MS = 1000;
-/** So many failures since the last success are taken for an outage. */
+/** So many failures since the last success are taken for an outage, while one has no evidence. */
 const OUTAGE_FAILURES = 16;
 const WARN_AFTER_MS = 10_000;
 
@@ -37,12 +37,18 @@ export interface Backlog {
 
 export class Blame {
   readonly #changed: Condition;
+  /** For pauses that only a halt ends, so that not every call has to look at each of them. */
+  readonly #halted: Condition;
   /** Calls are numbered as they begin. */
   #calls = 0;
   readonly #running = new Set<number>();
   #lastSuccess = 0;
-  /** The failed calls whose rows will be set aside at the next evidence, with their errors. */
-  readonly #suspects = new Map<number, unknown>();
+  /** The last call to be the first failure of its row, and so to need a later success. */
+  #lastFirstFailure = 0;
+  /** The failed calls whose rows will be set aside at the next evidence. */
+  readonly #suspects = new Set<number>();
+  /** Those of them whose rows have no evidence against them yet, with their errors. */
+  readonly #doubtful = new Map<number, unknown>();
   #failuresInARow = 0;
   #lastError: unknown;
   #alarms: NodeJS.Timeout[] = [];
@@ -53,6 +59,7 @@ export class Blame {
     readonly halt: Halt,
   ) {
     this.#changed = new Condition(halt.signal);
+    this.#halted = new Condition(halt.signal);
   }
 
   get suspects(): number {
@@ -61,11 +68,16 @@ export class Blame {
 
   /** If so, no call may begin: those in flight decide whether the job goes on. */
   get hasTooManySuspects(): boolean {
-    return this.#suspects.size >= this.settings.maxFailedInARow;
+    return this.#doubtful.size >= this.settings.maxFailedInARow;
+  }
+
+  /** Whether a call has failed since the last success. */
+  get needsEvidence(): boolean {
+    return this.#failuresInARow > 0;
   }
 
   get isOutage(): boolean {
-    return this.#failuresInARow >= OUTAGE_FAILURES;
+    return this.#failuresInARow >= OUTAGE_FAILURES && !this.#hasEvidenceForAll;
   }
 
   /** Whether only rows that have failed are left, so that no more evidence is to be expected. */
@@ -84,7 +96,7 @@ export class Blame {
     this.stopClock();
     if (call < this.#lastSuccess) return;
     this.#lastSuccess = call;
-    for (const suspect of this.#suspects.keys()) if (suspect < call) this.#suspects.delete(suspect);
+    for (const suspect of this.#suspects) if (suspect < call) this.#close(suspect);
   }
 
   /** For any error. From the first since a success, the job has `stallTimeoutMs` to get another. */
@@ -107,16 +119,22 @@ export class Blame {
     const { retries } = this.settings;
     this.#prove(strikes);
     strikes.unproven ??= call;
+    if (!strikes.hasEvidence) {
+      this.#lastFirstFailure = Math.max(this.#lastFirstFailure, strikes.unproven);
+    }
     strikes.all++;
     this.#failuresInARow++;
     if (strikes.proven >= retries) return true;
-    return strikes.hasEvidence && strikes.all > retries && this.isAtTheTail;
+    // An outage leaves evidence against the calls that it cuts off, but none against later ones.
+    return (
+      strikes.hasEvidence && strikes.all > retries && this.isAtTheTail && this.#hasEvidenceForAll
+    );
   }
 
   /** The pause before a retry, which then waits a little for evidence so as not to be in vain. */
   async pause(strikes: Strikes, call: number): Promise<void> {
     const { halt } = this;
-    await this.#changed.until(() => halt.isRequested, backOffMs(this.settings, strikes.all));
+    await this.#halted.until(() => halt.isRequested, backOffMs(this.settings, strikes.all));
     const isSettled = (): boolean =>
       this.#lastSuccess > call || this.isAtTheTail || halt.isRequested;
     await this.#changed.until(isSettled, PATIENCE_MS);
@@ -124,12 +142,13 @@ export class Blame {
   }
 
   /** Resolves to true once the row of a failed call is to blame, and to false if the job halts. */
-  async convict(call: number, error: unknown): Promise<boolean> {
+  async convict(call: number, error: unknown, { hasEvidence }: Strikes): Promise<boolean> {
     if (this.#lastSuccess > call) return true;
-    this.#suspects.set(call, error);
+    this.#suspects.add(call);
+    if (!hasEvidence) this.#doubtful.set(call, error);
     this.review();
     await this.#changed.until(() => !this.#suspects.has(call) || this.halt.isRequested);
-    return !this.#suspects.delete(call);
+    return !this.#close(call);
   }
 
   /** Must follow every change in the calls or the backlog. */
@@ -137,9 +156,21 @@ export class Blame {
     const suspects = this.#suspects;
     if (suspects.size > 0 && !this.halt.isRequested) {
       if (this.hasTooManySuspects) this.#stopUnlessHopeful();
-      else if (this.backlog.hasReadAll && this.backlog.open === suspects.size) suspects.clear();
+      else if (this.backlog.hasReadAll && this.backlog.open === suspects.size) {
+        for (const suspect of suspects) this.#close(suspect);
+      }
     }
     this.#changed.notify();
+  }
+
+  get #hasEvidenceForAll(): boolean {
+    return this.#lastSuccess > this.#lastFirstFailure;
+  }
+
+  /** Returns whether the call was a suspect. */
+  #close(call: number): boolean {
+    this.#doubtful.delete(call);
+    return this.#suspects.delete(call);
   }
 
   #prove(strikes: Strikes): void {
@@ -150,14 +181,14 @@ export class Blame {
   }
 
   #stopUnlessHopeful(): void {
-    const first = [...this.#suspects.keys()].reduce((a, b) => Math.min(a, b));
+    const first = [...this.#doubtful.keys()].reduce((a, b) => Math.min(a, b));
     if ([...this.#running].some((call) => call > first)) return;
     const { maxFailedInARow } = this.settings;
-    const problem = `${this.#suspects.size} rows have failed with no success after them`;
+    const problem = `${this.#doubtful.size} rows have failed with no success after them`;
     const advice =
       'Check the account and the request, and run the job again. If so many rows are bad, raise ' +
       `maxFailedInARow, which is ${maxFailedInARow}.`;
-    const error = this.#suspects.get(first);
+    const error = this.#doubtful.get(first);
     this.halt.fail(tooManyFailures(error, `${problem}, so none is blamed. ${advice}`));
   }
 
@@ -170,9 +201,10 @@ export class Blame {
   #giveUp(): void {
     const cause = this.#lastError;
     const problem = `No call has succeeded for ${this.settings.stallTimeoutMs} ms`;
-    const advice =
-      'Run the job again once the cause is gone, or raise stallTimeoutMs to wait longer. If the ' +
-      'rows are at fault, have isRowError return true for this error, within maxFailedInARow.';
+    const ifRowsAreAtFault = isRateLimit(cause)
+      ? 'A rate limit sets no row aside, so for a row that is too large, throw another error.'
+      : 'If the rows are at fault, have isRowError return true for this error, within maxFailedInARow.';
+    const advice = `Run the job again once the cause is gone, or raise stallTimeoutMs to wait longer. ${ifRowsAreAtFault}`;
     const message = `${problem}, so no row is blamed. The last error was ${quoteError(cause)}.`;
     this.halt.fail(new DogearError('NO_PROGRESS', `${message} ${advice}`, { cause }));
   }

@@ -31,10 +31,15 @@ export class Budget {
   }
 
   exceeded(cause: unknown): DogearError {
-    const { maxFailedRows, processRow } = this.settings;
+    const { maxFailedRows, processRow, ordered, isRowError } = this.settings;
     const budget = `maxFailedRows is ${maxFailedRows}, and ${this.#failed} row(s) failed before.`;
+    // The next run may have only bad rows left, and then no success to judge them by.
+    const also =
+      ordered || isRowError?.(cause) === true
+        ? ''
+        : ', and have isRowError return true for this error,';
     const advice =
-      'Raise maxFailedRows to find the bad rows and set them aside. If calls fail by chance, ' +
+      `Raise maxFailedRows${also} to find the bad rows and set them aside. If calls fail by chance, ` +
       `raise retries${processRow ? '' : ' or lower batchSize'}. Then run the job again.`;
     return tooManyFailures(cause, `${budget} ${advice}`);
   }
