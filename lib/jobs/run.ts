@@ -231,6 +231,7 @@ class Run {
       fault: failure ? this.committer.team.toFault(failure.error) : null,
       goodRow: this.settings.ordered ? this.#goodRow.pack() : null,
       suspectFile: this.input.suspectFile,
+      fingerprint: this.input.fingerprint,
       needsLedger: this.input.needsLedger && !this.#isIdle,
     };
     const cut = await this.#staging.cut();

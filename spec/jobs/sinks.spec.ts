@@ -1,6 +1,6 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { describe, expect, it } from 'vitest';
+import { describe, expect, it, vi } from 'vitest';
 import { from, jsonl } from '../../lib/data/index.js';
 import { RowLedger } from '../../lib/jobs/index.js';
 import { verifyLedger } from '../../lib/jobs/ledger/verify.js';
@@ -8,7 +8,7 @@ import { readStatus } from '../../lib/jobs/status.js';
 import { catchWarnings, contents, flipBit } from '../checkpoint/stores.js';
 import { newFolder } from '../folders.js';
 import { httpError, idsOf, isRowError, newJob, range, readRows, refused } from './jobs.js';
-import { rowsOf, sorted, stopAfter } from './jobs.js';
+import { gate, PATIENTLY, rowsOf, sorted, stopAfter } from './jobs.js';
 import { Table } from './sinks.js';
 
 const down = () =>
@@ -147,7 +147,7 @@ describe('versionOf', () => {
   });
 
   it('removes nothing in a run that is stopped, fails or skips a row', async () => {
-    catchWarnings();
+    const warnings = catchWarnings();
     const job = await indexJob({ batchSize: 1 });
     await job.sync({ gone: 'old' });
     const texts = Object.fromEntries(range(9).map((i) => [`r${i}`, 'new']));
@@ -157,6 +157,29 @@ describe('versionOf', () => {
     writeFileSync(path, '{"id":"r0","text":"new"}\n{"id":"gone","te\n');
     await job.run({ dataset: () => jsonl(path, { onError: 'skip' }) });
     expect(job.sink.lines).toHaveLength(10);
+    expect(warnings.join()).toMatch(/NOTHING_REMOVED.*skipped 1/);
+  });
+
+  it('removes nothing when the ranks found different inputs, and a row fell between them', async () => {
+    const warnings = catchWarnings();
+    const job = await indexJob();
+    const [before, after] = [
+      { a: 'one', b: 'two', c: 'three' },
+      { a: 'one', c: 'three' },
+    ];
+    await job.sync(before);
+    await Promise.all(job.runRanks(2, (rank) => job.input(rank === 0 ? after : before)));
+    expect(job.sink.lines).toContain('c:three');
+    expect(warnings.join()).toContain('NOTHING_REMOVED');
+    await Promise.all(job.runRanks(2, () => job.input(after)));
+    expect(job.sink.lines).toEqual(['a:one', 'c:three']);
+  });
+
+  it('refuses a ledger that another checkpoint has filled', async () => {
+    const job = await indexJob({ ledger: newFolder() });
+    await job.sync({ a: 'one' });
+    await refused(job.sync({ a: 'one' }, { checkpoint: newFolder() }), 'WRONG_JOB', 'empty sink');
+    expect(job.sink.lines).toEqual(['a:one']);
   });
 
   it('takes an empty input for the end of all rows only when told to', async () => {
@@ -198,6 +221,31 @@ describe('versionOf', () => {
     expect(await size()).toBeLessThan(12 * first);
     expect(job.sink.lines).toEqual(['a:40', 'kept:same', 'r40:brief']);
   });
+});
+
+it.each([
+  ['ids', {}],
+  ['versions', { versionOf: () => 1 }],
+])('writes once an id that two ranks read, by %s', async (_, options) => {
+  catchWarnings();
+  const [sink, second] = [new Table(), gate()];
+  const job = await newJob(0, {
+    output: undefined,
+    sink,
+    idColumn: 'id',
+    batchSize: 1,
+    ...options,
+  });
+  // Rank 1 comes to the id only once rank 0 has committed it, and logs it before the next commit.
+  const processRow = async (row) => (row.id === 1 && (await second), row);
+  const ids = [0, 1, 2, 3, 4, 5, 6, 0];
+  const runs = job.runRanks(2, () => ({ dataset: rowsOf(ids), processRow, commitEveryMs: 300 }));
+  const ended = Promise.all(runs.map((run) => refused(run, 'DUPLICATE_ID')));
+  await vi.waitFor(() => expect(idsOf(sink.rows)).toContain(0), PATIENTLY);
+  second.open();
+  await ended;
+  expect(await job.run({ dataset: rowsOf(range(7)), processRow })).toMatchObject({ rows: 7 });
+  expect(sorted(idsOf(sink.rows))).toEqual(range(7));
 });
 
 it("merges a job's files of ids, and leaves alone those of others", async () => {

@@ -1,11 +1,12 @@
 import { DogearError, quoteWhole } from '../../errors.js';
 import { Team } from '../../ranks/team.js';
+import { checkIsUnused } from '../ledger/job-ledger.js';
 import type { Settings } from '../options.js';
 import { persist, persistent, stagingFolder, type Places } from '../places.js';
 import { checkOutput, listOutput, warnOfMissingOutput } from '../sinks/files.js';
 import type { Output } from '../sinks/output.js';
 import { Checkpoints } from './checkpoints.js';
-import { newJob, resumeFrom } from './job-state.js';
+import { hasBegun, newJob, resumeFrom } from './job-state.js';
 import type { Bookmark, JobState, Saved, StoredBookmark } from './job-state.js';
 import type { CommitPlan, Note, Planner } from './planner.js';
 import { Publisher } from './publisher.js';
@@ -79,6 +80,7 @@ export class JobCommitter {
     const { job, places, publisher } = this;
     await this.checkpoints.saveTwice(job, bookmark, this.settings.signal);
     await this.team.meet(NO_NOTE, async () => {
+      if (job.isVersioned && !hasBegun(job)) await checkIsUnused(places.ledger);
       await publisher.publish(job.pending);
       await publisher.discardMerged(job);
       await publisher.discardReplaced(job);

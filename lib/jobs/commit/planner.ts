@@ -1,5 +1,5 @@
 /** What rank 0 makes of the ranks' notes at a commit. */
-import { DogearError } from '../../errors.js';
+import { DogearError, warn } from '../../errors.js';
 import type { Fault } from '../../ranks/meeting.js';
 import { toStoredGoodRow } from '../failures/good-row.js';
 import type { Fields } from '../formats/schema.js';
@@ -31,6 +31,8 @@ export interface Note extends Status, Cut {
   columns: Fields | null;
   /** An input file that has turned out damaged after it gave rows. */
   suspectFile: string | null;
+  /** A digest of the input, which must be the same on all ranks that have one. */
+  fingerprint: string | null;
   /** It has yet to read the ledger. */
   needsLedger: boolean;
 }
@@ -102,7 +104,7 @@ export class Planner {
     if (hasRows) job.progress = this.context.estimate(tally);
 
     if (!notes.some((note) => note.needsLedger)) await upkeep.mergeLedger(job);
-    if (job.isVersioned) await this.#compare(job, status, tally);
+    if (job.isVersioned) await this.#compare(job, status, tally, notes);
     if (status.isIdle && job.retried.size > 0) await upkeep.rewriteFailed(job);
     const own = [...(await upkeep.cut()), ...notes[0].files];
     const files = notes.map((note, rank) => publisher.name(job, rank === 0 ? own : note.files));
@@ -115,11 +117,21 @@ export class Planner {
   }
 
   /** Only a run that has read all its input, and skipped nothing, knows which rows are gone. */
-  async #compare(job: JobState, { isFinished, fault }: Status, tally: Tally): Promise<void> {
+  async #compare(
+    job: JobState,
+    { isFinished, fault }: Status,
+    tally: Tally,
+    notes: Note[],
+  ): Promise<void> {
     const { rows, changed, known } = tally;
     const changes = (job.changes = { new: rows - changed, changed, unchanged: known, removed: 0 });
     const versions = this.context.versions();
-    if (!versions || !isFinished || fault || tally.skipped > 0) return;
+    if (!versions || !isFinished || fault) return;
+    const gap = findGap(tally, notes);
+    if (gap) {
+      warn('NOTHING_REMOVED', `No results are removed, since some rows may be unread. ${gap}`);
+      return;
+    }
     changes.removed = await this.context.upkeep.removeGone(job, versions, {
       isEmpty: versions.seen + this.#ids.size === 0,
       has: (id) => versions.hasSeen(id) || this.#ids.has(id),
@@ -147,6 +159,15 @@ export function checkBudget({ failed }: JobState, before: JobState, settings: Se
   if (failed <= Math.max(maxFailedRows, before.failed)) return;
   const problem = `${failed} rows have failed on all ranks, and maxFailedRows is ${maxFailedRows}.`;
   throw new DogearError('TOO_MANY_FAILURES', `${problem} Raise it, and run the job again.`);
+}
+
+/** Why a run that got to the end may not have read every row, and what to do about it. */
+function findGap({ skipped }: Tally, notes: Note[]): string | undefined {
+  if (skipped > 0) return `The run skipped ${skipped} broken row(s). Mend or delete them.`;
+  // Ranks divide the input by position, so a row can fall between two views of it.
+  const views = new Set(notes.flatMap(({ fingerprint }) => fingerprint ?? []));
+  if (views.size > 1) return 'The input changed while the ranks started. Run the job again.';
+  return undefined;
 }
 
 function withoutLists(job: JobState): JobState {

@@ -4,7 +4,8 @@ import { findRecord } from '../../checkpoint/format/record.js';
 import { DogearError, quoteWhole, warn } from '../../errors.js';
 import type { Team } from '../../ranks/team.js';
 import { IdSet } from '../ledger/id-set.js';
-import { isAlike } from '../ledger/id.js';
+import { isAlike, type Id } from '../ledger/id.js';
+import { readCommitted } from '../ledger/job-ledger.js';
 import type { Settings } from '../options.js';
 import { asFolder, pad, persist } from '../places.js';
 import type { ResultFormat } from '../sinks/output.js';
@@ -22,6 +23,7 @@ import { Staging, type Finished } from './staging.js';
  */
 export class TakeOver {
   readonly #ids = new IdSet();
+  #committed: { has(id: Id): boolean } | undefined;
   /** It is made for the first finished row, before which the job may still change in any way. */
   #staging: Staging | undefined;
   #job: JobState;
@@ -83,12 +85,24 @@ export class TakeOver {
     const ids = finished.flatMap((each) => each.ids ?? each.versions?.map(({ id }) => id) ?? []);
     const known = this.#ids;
     if (ids.some((id) => known.has(id) || !isAlike(id, known.sample ?? id))) return false;
+    if (await this.#repeatsCommitted(finished)) return false;
     const decoded = decode(finished, staging.options.format);
     if (!decoded) return false;
     for (const id of ids) known.add(id);
     for (const each of decoded) staging.add(each);
     await staging.settle();
     return true;
+  }
+
+  /** Whether a rank has logged a row as new whose id another rank had committed. */
+  async #repeatsCommitted(finished: LogRecord['finished']): Promise<boolean> {
+    if (this.saved.bookmarks.length === 1) return false;
+    const fresh = finished.flatMap(
+      ({ ids, versions = [] }) => ids ?? versions.flatMap(({ id, isStale }) => (isStale ? [] : id)),
+    );
+    if (fresh.length === 0) return false;
+    const committed = (this.#committed ??= await readCommitted(this.publisher.places, this.#job));
+    return fresh.some((id) => committed.has(id));
   }
 
   #begin(): Staging {

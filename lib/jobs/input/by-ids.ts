@@ -47,6 +47,7 @@ export interface Comparison {
   reverted: Line[];
 }
 
+/** `onRead` hears of a row before it is given, so that no commit has its results and lacks its id. */
 export async function* changedRows(
   batches: AsyncIterable<unknown[]>,
   versions: Versions,
@@ -56,6 +57,7 @@ export async function* changedRows(
   const [fresh, again] = [new Gatherer(batchSize), new Gatherer(batchSize)];
   for await (const rows of batches) {
     const found: Comparison = { ids: [], unchanged: { ids: [], rows: [] }, reverted: [] };
+    const ready: Batch[] = [];
     for (const row of rows) {
       const id = idOf(row, idColumn, versions.sample);
       const text = versionOf(row);
@@ -71,9 +73,10 @@ export async function* changedRows(
       }
       const version: RowVersion = { id, version: text, isStale: standing === 'changed' };
       const full = (line ? again : fresh).add(row, { version, line });
-      if (full) yield full;
+      if (full) ready.push(full);
     }
     onRead(found);
+    yield* ready;
   }
   yield* [...again.rest(), ...fresh.rest()];
 }

@@ -1,3 +1,4 @@
+import { digestOf } from '../../data/digest.js';
 import { DogearError, quoteWhole } from '../../errors.js';
 import type { DataLoader } from '../../loader/index.js';
 import type { Bookmark, JobState, StoredBookmark } from '../commit/job-state.js';
@@ -36,6 +37,8 @@ export class Input {
   needsLedger: boolean;
   /** With `versionOf`, what the sink had when this run began, and which of those rows it has read. */
   versions: Versions | undefined;
+  /** With `versionOf` on several ranks, a digest of the whole input as this one found it. */
+  fingerprint: string | null = null;
 
   constructor(
     readonly settings: Settings,
@@ -67,6 +70,7 @@ export class Input {
     if (loader?.epoch === 0) {
       await loader.open();
       if (loader.length !== undefined) this.total ??= lengthOf(loader.stateDict());
+      if (versionOf && settings.worldSize > 1) this.fingerprint = digestOf(loader.stateDict().data);
     }
     const failedRows = new FailedRows(past.places.output, past.job);
     if (!idColumn) return yield* this.#byPosition(retryFailed ? failedRows : undefined);

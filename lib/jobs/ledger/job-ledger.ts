@@ -3,11 +3,13 @@ import { pMapIterable } from 'p-map';
 import { checksum } from '../../checkpoint/format/checksum.js';
 import { DogearError, quoteWhole } from '../../errors.js';
 import type { Storage } from '../../storage/index.js';
-import type { NamedFile } from '../commit/job-state.js';
-import { asFolder, persist } from '../places.js';
-import { decodeIds, encodeIds } from './files.js';
+import type { JobState, NamedFile } from '../commit/job-state.js';
+import { asFolder, persist, type Places } from '../places.js';
+import { decodeIds, encodeIds, readLedger } from './files.js';
 import type { Id } from './id.js';
 import { Versions } from './versions.js';
+
+type Source = Pick<Storage, 'url' | 'get'>;
 
 /** Files are merged once there are so many, and at least half of them at a time. */
 const MOST_FILES = 16;
@@ -47,7 +49,7 @@ export async function* mergeIds(
   if (ids.length > 0) yield encodeIds(column, ids);
 }
 
-export async function readVersions(storage: Storage, files: NamedFile[]): Promise<Versions> {
+export async function readVersions(storage: Source, files: NamedFile[]): Promise<Versions> {
   const size = sizeOf(files);
   if (size >= 2 ** 32 - 1) {
     const problem = `The versions of the job's rows take ${size} bytes, and at most 4 GiB are read.`;
@@ -62,13 +64,47 @@ export async function readVersions(storage: Storage, files: NamedFile[]): Promis
   return new Versions(all);
 }
 
-function readFiles(storage: Storage, files: NamedFile[]): AsyncIterable<Uint8Array> {
+/** The ids that a job has committed, of which the last may not be in its ledger yet. */
+export async function readCommitted(
+  { checkpoint, ledger }: Places,
+  { pending, isVersioned, ledgerFiles, idColumn }: JobState,
+): Promise<{ has(id: Id): boolean }> {
+  // These are read first, since a copy is deleted once it is published.
+  const copies = new Map<string, Uint8Array>();
+  for (const file of pending.filter(({ kind }) => kind === 'ledger')) {
+    const bytes = await persist(() => checkpoint.get(file.staged));
+    if (bytes && checksum(file.staged, bytes) === file.checksum) copies.set(file.key, bytes);
+  }
+  if (isVersioned) {
+    const get: Source['get'] = async (key) => copies.get(key) ?? ledger.get(key);
+    return readVersions({ url: ledger.url, get }, ledgerFiles);
+  }
+  const ids = await readLedger(ledger, idColumn as string);
+  for (const bytes of copies.values()) {
+    await decodeIds(idColumn as string, bytes, undefined, (id) => void ids.add(id));
+  }
+  return ids;
+}
+
+/** A new job would take the rows in another's ledger for new ones, and the sink would get them twice. */
+export async function checkIsUnused(ledger: Storage): Promise<void> {
+  const keys = await persist(() => ledger.list(''));
+  const key = keys.find((key) => key.startsWith('versions/') || key.endsWith('.parquet'));
+  if (key === undefined) return;
+  const url = quoteWhole(asFolder(ledger.url) + key);
+  const problem = `The ledger has ${url}, of which the checkpoint knows nothing.`;
+  const advice = 'Use the checkpoint that it was made with, or an empty ledger and an empty sink.';
+  throw new DogearError('WRONG_JOB', `${problem} ${advice}`);
+}
+
+function readFiles(storage: Source, files: NamedFile[]): AsyncIterable<Uint8Array> {
   const read = async (file: NamedFile): Promise<Uint8Array> => {
     const bytes = await persist(() => storage.get(file.key));
     if (bytes && checksum(file.staged, bytes) === file.checksum) return bytes;
     const url = quoteWhole(asFolder(storage.url) + file.key);
     const problem = `The ledger's file ${url} ${bytes ? 'does not match its checksum' : 'is missing'}.`;
-    const advice = 'Restore it from a copy, or start afresh with another checkpoint.';
+    const advice =
+      'Restore it from a copy, or start afresh with another checkpoint and an empty output or sink.';
     throw new DogearError('DAMAGED_LEDGER', `${problem} ${advice}`);
   };
   return pMapIterable(files, read, { concurrency: 2 });

@@ -97,6 +97,12 @@ export class Versions {
     return written === version ? 'unchanged' : 'changed';
   }
 
+  /** Whether the sink has a row. */
+  has(id: Id): boolean {
+    const at = this.#slots[this.#find(id)] - 1;
+    return at >= 0 && !this.#isRemoved(at);
+  }
+
   hasSeen(id: Id): boolean {
     return this.#isSeen[this.#find(id)] === 1 || this.#others.has(id);
   }
