@@ -16,6 +16,12 @@ export async function openDatabase(folder: string): Promise<Database> {
   return database;
 }
 
+/** Tells this database from others, since a checkpoint knows what one of them holds. */
+export async function idOf(database: Database): Promise<string> {
+  await database.query('CREATE TABLE IF NOT EXISTS chunks_id AS SELECT gen_random_uuid() AS id');
+  return (await database.query('SELECT id FROM chunks_id')).rows[0].id;
+}
+
 /** PGlite has one connection, which is all that one rank needs. */
 async function embedded(folder: string): Promise<Database> {
   mkdirSync(folder, { recursive: true });

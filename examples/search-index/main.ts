@@ -6,7 +6,7 @@ import { wholeFiles } from 'dogear/data';
 import { postgresSink, runJob } from 'dogear/jobs';
 import OpenAI from 'openai';
 import { toChunks } from './chunks.js';
-import { openDatabase } from './database.js';
+import { idOf, openDatabase } from './database.js';
 import { hashWords } from './hashed-words.js';
 
 const { positionals, values } = parseArgs({
@@ -39,10 +39,11 @@ async function embed(input: string[], signal?: AbortSignal): Promise<number[][]>
 }
 
 const pool = await openDatabase(join(folder, 'database'));
+const checkpoint = join(folder, 'checkpoints', await idOf(pool));
 const stop = new AbortController();
 for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => stop.abort());
 
-const { changes, finished } = await runJob({
+const { changes, failed, finished } = await runJob({
   dataset: () => wholeFiles(files),
   idColumn: 'path',
   versionOf: ({ bytes }) => createHash('sha256').update(bytes).digest('base64'),
@@ -59,7 +60,10 @@ const { changes, finished } = await runJob({
     await client.query(insert, [JSON.stringify(results)]);
   }),
   concurrency: 16,
-  checkpoint: join(folder, 'checkpoint'),
+  // A file that the service refuses keeps its old chunks, and each run tries it again.
+  isRowError: (error) => error instanceof OpenAI.BadRequestError,
+  maxFailedRows: 100,
+  checkpoint,
   signal: stop.signal,
 });
 const {
@@ -71,6 +75,7 @@ const {
 console.log(
   `${added} new, ${changed} changed, ${unchanged} unchanged and ${removed} removed files.`,
 );
+if (failed > 0) console.log(`${failed} file(s) failed. See ${join(checkpoint, 'failed')}.`);
 if (!finished) console.log('Stopped. Run this again for the rest.');
 
 if (search && finished) {

@@ -10,10 +10,11 @@ import { toChunks } from '../../examples/search-index/chunks.js';
 import { hashWords } from '../../examples/search-index/hashed-words.js';
 import { newFolder } from '../folders.js';
 
-/** Speaks the embeddings API, and answers in reverse order. */
+/** Speaks the embeddings API, answers in reverse order, and refuses wolves. */
 async function startService(asked) {
   const server = createServer(async (request, reply) => {
     const { input } = await json(request);
+    if (input.join().includes('Wolves')) return void reply.writeHead(400).end();
     asked.push(...input);
     const data = input.map((text, index) => ({ index, embedding: hashWords(text).slice(0, 400) }));
     reply
@@ -46,8 +47,9 @@ describe('the search example', () => {
     expect(edited).toMatch(/0 new, 1 changed, 1 unchanged and 1 removed.*\n"pets.md" "# Parrots/);
     expect(edited).not.toMatch(/Dogs|Cats|Wolves/);
 
+    write('wild.md', '# Wolves');
     expect(await run('graze', '--url', await startService(asked))).toMatch(
-      /2 changed.*\n"farm.md" "# Cows/,
+      /2 changed.*\n1 file\(s\) failed.*\n"farm.md" "# Cows/,
     );
     expect(asked).toHaveLength(3);
   });

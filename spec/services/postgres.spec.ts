@@ -255,17 +255,18 @@ it.each(SEEDS)(
   },
 );
 
-it('the search example runs on a server, and prints no part of its URL', async () => {
-  const { url, pool } = await newDatabase();
+it('the search example fills each server that it is given, and prints no part of its URL', async () => {
   const args = [
     'dist/examples/search-index/main.js',
     newFolder(),
     '--search',
     'safetensors manifest',
   ];
-  const env = { PATH: process.env.PATH, DATABASE_URL: url.replace('@', ':hush@') };
-  const { stdout, stderr } = await promisify(execFile)(process.execPath, args, { env });
-  expect(stdout).toMatch(/^"docs\/.*checkpoint/m);
-  expect(stdout + stderr).not.toContain('hush');
-  expect((await pool.query('SELECT 1 FROM chunks')).rowCount).toBeGreaterThan(50);
+  for (const { url, pool } of [await newDatabase(), await newDatabase()]) {
+    const env = { PATH: process.env.PATH, DATABASE_URL: url.replace('@', ':hush@') };
+    const { stdout, stderr } = await promisify(execFile)(process.execPath, args, { env });
+    expect(stdout).toMatch(/^"docs\/.*checkpoint/m);
+    expect(stdout + stderr).not.toContain('hush');
+    expect((await pool.query('SELECT 1 FROM chunks')).rowCount).toBeGreaterThan(50);
+  }
 });
