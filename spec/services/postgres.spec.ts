@@ -17,7 +17,7 @@ import { times } from '../state/exact.js';
 
 let server;
 beforeAll(async () => void (server = await startPostgres()), 120_000);
-afterAll(() => server?.stop());
+afterAll(() => server?.stop(), 120_000);
 
 function connect(url, options = {}) {
   const pool = new pg.Pool({ connectionString: url, ...options });
