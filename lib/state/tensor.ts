@@ -1,5 +1,5 @@
 import { describe } from '../errors.js';
-import { copyBinary } from './bytes.js';
+import { copyBinary, viewAs } from './bytes.js';
 import { library, visit } from './device.js';
 import { kindOf, MARK, type BinaryKind } from './kind.js';
 import { Trail } from './path.js';
@@ -88,12 +88,25 @@ function download(tensor: LiveTensor, trail: Trail): HostTensor['data'] {
     const problem = `is a tensor that its backend could not read synchronously. ${advice}`;
     throw trail.error('UNREADABLE_TENSOR', problem, cause);
   }
-  // A widening cast changes the dtype and keeps the narrower array.
+  return inDtype(data, tensor.dtype);
+}
+
+/** tfjs does not always keep values in the class of their dtype. Any that would be lost stay as they are. */
+function inDtype(data: HostTensor['data'], dtype: HostTensor['dtype']): HostTensor['data'] {
   const found = kindOf(data);
+  if (found === DATA_KINDS[dtype]) return data;
+  // Many ops give a plain list where their result is empty.
+  if (found === 'Array' && data.length === 0 && Object.hasOwn(DATA_KINDS, dtype)) {
+    return viewAs(dataKind(dtype), new ArrayBuffer(0)) as Uint8Array;
+  }
+  const values = data as Float32Array;
+  // A widening cast changes the dtype and keeps the narrower array.
   const widened = found === 'Uint8Array' || found === 'Int32Array';
-  if (widened && tensor.dtype === 'float32') return new Float32Array(data as Int32Array);
-  if (found === 'Uint8Array' && tensor.dtype === 'int32') return new Int32Array(data as Uint8Array);
-  return data;
+  if (dtype === 'float32' && widened) return new Float32Array(values);
+  if (dtype !== 'int32') return data;
+  // Some ops, such as `abs` where WebGPU leaves it to the host, give integers as floats.
+  const isWhole = widened || (found === 'Float32Array' && values.every((n) => n === (n | 0)));
+  return isWhole ? new Int32Array(values) : data;
 }
 
 function findFault(tensor: Tensor, data: HostTensor['data']): string | undefined {

@@ -120,6 +120,21 @@ export function tensorSuite(tf, method = 'generateDelta') {
       },
     );
 
+    it.each(['float32', 'int32', 'bool'])('of %s may be left empty by an op', async (dtype) => {
+      const none = tf.zeros([0], dtype);
+      const state = [tf.ones([4], dtype).slice(0, 0), tf.concat([none, none])];
+      const tracker = await trackerOf(state);
+      expect((await tracker[method](state)).changes).toEqual([]);
+      const back = await Promise.all(tracker.getState().map(contents));
+      expect(back).toEqual(Array(2).fill(await contents(none)));
+    });
+
+    it('of int32 come back as integers where an op has kept them as floats', async () => {
+      const tensor = tf.engine().makeTensor(Float32Array.of(7, -(2 ** 30)), [2], 'int32');
+      const tracker = await trackerOf([tensor]);
+      expect(tracker.getState()[0].dataSync()).toEqual(Int32Array.of(7, -(2 ** 30)));
+    });
+
     it('that were cast to a wider dtype come back in that dtype', async () => {
       const flags = produced(tf.tensor([true, false]));
       const state = [
