@@ -100,25 +100,35 @@ export function toTfDataset<Batch>(
   return (currentTensorflow()?.data?.generator(iterator as never) ?? plain) as TfDataset<Batch>;
 }
 
-/** The pass that has last taken each loader back to the top, and the batch that it may be waiting for. */
-const passes = new WeakMap<Loader, { taking?: Promise<unknown> }>();
+/** The pass that has last begun on each loader, and the last batch that it has asked for. */
+const passes = new WeakMap<Loader, Pass>();
+
+interface Pass {
+  batches: AsyncIterator<unknown>;
+  asked?: Promise<IteratorResult<unknown>>;
+}
 
 /**
- * A pass begins at its first batch, since tfjs asks for iterators that it never reads. It ends the
- * one before it, whose read-ahead would otherwise take some of its batches.
+ * A pass begins at its first batch, since tfjs asks for iterators that it never reads. The pass
+ * before it still gets what it has asked for by then, since nobody would catch the failure of a batch
+ * that was only read ahead. It gets nothing more.
  */
-async function* fromTheTop(loader: Loader): AsyncGenerator<unknown> {
-  const earlier = passes.get(loader);
-  const pass = { ...earlier };
-  passes.set(loader, pass);
-  await earlier?.taking?.catch(() => undefined);
-  if (passes.get(loader) === pass) loader.rewind?.();
-  const batches = loader[Symbol.asyncIterator]();
-  while (passes.get(loader) === pass) {
-    const { done, value } = await (pass.taking = batches.next());
-    if (done) return;
-    yield value;
+function fromTheTop(loader: Loader): AsyncIterator<unknown> {
+  async function* after(earlier: Pass['asked']): AsyncGenerator<unknown> {
+    await earlier?.catch(() => undefined);
+    loader.rewind?.();
+    yield* loader;
   }
-  const problem = 'Two passes with restart are reading one loader at the same time.';
-  throw new DogearError('INVALID_ARGUMENT', `${problem} Give each a loader of its own.`);
+  let pass: Pass | undefined;
+  return {
+    async next() {
+      if (!pass) passes.set(loader, (pass = { batches: after(passes.get(loader)?.asked) }));
+      if (passes.get(loader) === pass) return (pass.asked = pass.batches.next());
+      const last = await pass.asked;
+      if (last?.done) return last;
+      const problem = 'Two passes with restart are reading one loader at the same time.';
+      const advice = 'Give each a loader of its own, and leave reading ahead to the loader.';
+      throw new DogearError('INVALID_ARGUMENT', `${problem} ${advice}`);
+    },
+  };
 }

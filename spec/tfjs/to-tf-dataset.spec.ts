@@ -172,6 +172,19 @@ describe('A whole tf.data dataset', () => {
     expect(await dataset.toArray()).toEqual(epoch);
   });
 
+  it('with restart serves the read-ahead of a pass that was left, whose failure nobody would catch', async () => {
+    useTensorflow(tf);
+    const firsts = (loader, options) =>
+      toTfDataset(loader, (rows) => rows.map(([index]) => index).join(), options);
+    const epoch = await firsts(newLoader()).toArray();
+    const slow = newLoader(async (index) => [await setTimeout(1, index)]);
+    const dataset = firsts(slow, { restart: true });
+    const left = await dataset.iterator();
+    const ahead = Promise.all(epoch.map(() => left.next()));
+    expect(await dataset.toArray()).toEqual(epoch);
+    expect((await ahead).map(({ value }) => value)).toEqual(epoch);
+  });
+
   it('with restart refuses two passes at once, which would share the batches', async () => {
     const dataset = toTfDataset(newLoader(), (rows) => rows.length, { restart: true });
     const [one, other] = [await dataset.iterator(), await dataset.iterator()];
