@@ -66,6 +66,23 @@ describe('A WebGPU device that is full', () => {
     expect(await send(...list)).toBeGreaterThan(0);
   });
 
+  it("and has no room to copy the caller's buffer fails the call, and takes no later values", async () => {
+    const { device } = tf.backend();
+    const { STORAGE, COPY_SRC, COPY_DST } = GPUBufferUsage;
+    const buffer = device.createBuffer({ size: 4 * MIB, usage: STORAGE | COPY_SRC | COPY_DST });
+    device.queue.writeBuffer(buffer, 0, bits(1));
+    const list = [tf.tensor({ buffer, zeroCopy: true }, [MIB], 'float32')];
+    const { sender, send } = await follow(fromBits(bits(0)));
+    const failed = whileFull(
+      ({ size }) => size >= 4 * MIB,
+      () => sender.generateDeltaAsync({ list }),
+    );
+    device.queue.writeBuffer(buffer, 0, bits(2));
+    await expect(failed).rejects.toMatchObject({ code: 'UNREADABLE_TENSOR' });
+    buffer.destroy();
+    expect(await send(fromBits(bits(0)))).toBe(0);
+  });
+
   it('refuses a tensor whose buffer the caller has destroyed, and does not take it for zeros', async () => {
     const usage = GPUBufferUsage.STORAGE | GPUBufferUsage.COPY_SRC;
     const buffer = tf.backend().device.createBuffer({ size: 4000, usage });
