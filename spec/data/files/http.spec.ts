@@ -6,6 +6,7 @@ import { PLAN } from '../../../lib/data/plan.js';
 import { epochKey } from '../../../lib/data/random.js';
 import { expectRefusal, expectSameRows, fileOf, fingerprint, read, rowsOf } from './reading.js';
 import { begin, hurry, listen, nameOf, serving } from './server.js';
+import { storedFrame } from './zstd-frames.js';
 
 const rows = Array.from({ length: 3000 }, (_, i) => String(i).padEnd(999, '.'));
 const content = Buffer.from(rows.join('\n'));
@@ -66,6 +67,20 @@ describe('an HTTP URL', () => {
       expect(inspect([url, headers])).not.toMatch(/secret|authorization/);
     }
   });
+
+  it('keeps its password on a redirect that names its own server in full', async () => {
+    const { url } = await listen((request, response) => {
+      if (nameOf(request) === 'a') return response.writeHead(301, { location: `${url}/b` }).end();
+      const isKnown = request.headers.authorization === `Basic ${btoa('me:se@cret')}`;
+      response.end(begin(request, response, isKnown ? 'row' : undefined));
+    });
+    expect(await rowsOf(text(`${url.replace('//', '//me:se%40cret@')}/a`))).toEqual(['row']);
+  });
+
+  it('may have white space or a byte-order mark around it, as in a saved list', async () => {
+    const { url } = await listen(serving({ a: 'a', b: 'b' }));
+    expect(await rowsOf(text([`\ufeff${url}/a\r`, ` ${url}/b?k=v `]))).toEqual(['a', 'b']);
+  });
 });
 
 describe('a server that fails for a while', () => {
@@ -79,6 +94,29 @@ describe('a server that fails for a while', () => {
     });
     expect(await rowsOf(text(`${url}/a`))).toEqual(['a']);
     expect(times[1] - times[0]).toBeGreaterThan(950);
+  });
+
+  it('is asked again where a redirect leads, once that place fails', async () => {
+    hurry();
+    const [lost, sound] = [await listen(serving({ a: 'a' })), await listen(serving({ a: 'a' }))];
+    let mirror = lost;
+    const { url } = await listen((_, response) =>
+      response.writeHead(302, { location: `${mirror.url}/a` }).end(),
+    );
+    const plan = await text(`${url}/a`)[PLAN]();
+    lost.server.close().closeAllConnections();
+    mirror = sound;
+    expect(await rowsOf({ [PLAN]: () => plan })).toEqual(['a']);
+  });
+
+  it('is not blamed for the time in which this thread is busy', async () => {
+    hurry({ silenceMillis: 100, silences: 1 });
+    const work = () => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 120);
+    const { url } = await listen((request, response) => {
+      response.end(begin(request, response, 'a'));
+      work();
+    });
+    expect(await rowsOf(text(`${url}/a`))).toEqual(['a']);
   });
 
   it.each(['breaks', 'stalls'])('is asked for the rest of a body that %s', async (fault) => {
@@ -122,6 +160,18 @@ describe('an error', () => {
     const error = await read(text('http://me:se/cret@127.0.0.1/a')).catch((error) => error);
     expect(error.code).toBe('INVALID_ARGUMENT');
     expect(inspect(error)).not.toContain('cret@');
+  });
+
+  it.each([
+    '"https://127.0.0.1/a?k=secret"',
+    'zip://a.txt::https://127.0.0.1/a.zip?k=secret',
+    'simplecache::https://me:secret@127.0.0.1/a',
+    "pipe:curl -H 'Authorization: Bearer secret' https://127.0.0.1/a{0..3}.tar",
+    'hf://me:secret@datasets/owner/name/a',
+  ])('shows no secret of %s', async (name) => {
+    const error = await (async () => read(text(name)))().catch((error) => error);
+    expect(error.code).toBe('INVALID_ARGUMENT');
+    expect(inspect(error)).not.toContain('secret');
   });
 
   it.each(['head', 'body'])('says that the server stalled before the %s', async (part) => {
@@ -189,6 +239,34 @@ describe('looking ahead', () => {
     expect(asked.bytes).toBeLessThan(36e6);
     await cursor.close();
     await vi.waitFor(() => expect(held.size).toBe(0), 5000);
+  });
+
+  it('holds no zstd window for a file before its turn', async () => {
+    const names = Array.from({ length: 24 }, (_, i) => String(i));
+    const serve = serving(Object.fromEntries(names.map((name) => [name, storedFrame(name, 27)])));
+    // The later files come first, and the decoder has no room for all their windows.
+    const { url } = await listen((request, response) =>
+      setTimeout(serve, nameOf(request) === '0' ? 300 : 0, request, response),
+    );
+    expect(await rowsOf(text(`${url}/{0..23}`))).toEqual(names);
+  });
+
+  it.each([true, false])('gives all of a large zstd file (with ranges: %s)', async (ranges) => {
+    const { url } = await listen(serving({ a: 'a', b: storedFrame(content) }, { ranges }));
+    expectSameRows(await rowsOf(text(`${url}/{a,b}`)), ['a', ...rows]);
+  });
+
+  it('passes over the pieces that were finished before a resume', async () => {
+    const files = { 0: rows.slice(0, 20).join('\n'), 1: '1', 2: '2', 3: '3\n3\n3', 4: '4' };
+    const { url, requests } = await listen(serving(files));
+    const plan = await text(`${url}/{0..4}`, { interleave: 2 })[PLAN]();
+    const source = { [PLAN]: () => plan };
+    const all = await rowsOf(source);
+    const limit = all.indexOf('3') + 1;
+    const { state } = await read(source, { limit });
+    const before = requests.length;
+    expect(await rowsOf(source, { state })).toEqual(all.slice(limit));
+    expect(new Set(requests.slice(before).map(nameOf))).toEqual(new Set('034'));
   });
 
   it("keeps a later file's error until the rows before it are given", async () => {

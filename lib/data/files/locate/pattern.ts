@@ -41,9 +41,15 @@ function nameOf(source: string, file: string | URL): string {
     // A URL object has escaped the braces in its path.
     return name.replace(/^[^?#]*/, (path) => path.replace(/%7[BD]/g, (brace) => unescape(brace)));
   }
-  // The rest of such a URL may hold a password or a signature, so it is not shown.
+  if (HTTP_URL.test(name.trim())) return name.trim();
+  // The rest of such a name may hold a password or a signature, so it is not shown.
+  if (/[\s"'<:]https?:\/\//i.test(name)) {
+    const problem = `${source} was given a name that has other text before an HTTP URL.`;
+    const advice = 'Give the URL alone, without quotes or a command.';
+    throw new DogearError('INVALID_ARGUMENT', `${problem} ${advice}`);
+  }
   const scheme = /^[a-z][a-z\d+.-]+:\/\//i.exec(name)?.[0];
-  if (!scheme || HTTP_URL.test(name)) return name;
+  if (!scheme) return name;
   const problem = `${source} reads paths and s3, http, https and hf URLs; found a ${quote(scheme)} URL.`;
   throw new DogearError('INVALID_ARGUMENT', `${problem} Download the file first.`);
 }

@@ -39,3 +39,16 @@ export async function* chunksOf(
     yield await file.read(offset, (offset += length));
   }
 }
+
+/** The same file, with the first chunk that `chunksOf` asks for already in memory. */
+export async function withFirstChunk<File extends DataFile>(
+  file: File,
+  signal: AbortSignal,
+): Promise<File> {
+  const isWhole = Math.round(file.size / CHUNK_BYTES) <= 1;
+  if (file.stream && !isWhole) return file;
+  const first = await file.read(0, isWhole ? file.size : CHUNK_BYTES, signal);
+  const read: DataFile['read'] = async (start, end, signal) =>
+    isWhole || end <= first.length ? first.subarray(start, end) : file.read(start, end, signal);
+  return { ...file, read, stream: undefined };
+}

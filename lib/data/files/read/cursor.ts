@@ -26,6 +26,8 @@ export interface WindowReader<Row, At extends Mark> {
    * window. Under `interleave`, several pieces are read at once, and `close` may come twice.
    */
   read(mark: At): Promise<Window<Row, At> | undefined>;
+  /** The first `pieces` were begun before a resume, so none of them is to be fetched ahead. */
+  passOver(pieces: number): void;
   close(): Awaitable<void>;
 }
 
@@ -54,7 +56,9 @@ export function openWindows<Row, At extends Mark>(
   { ruler, interleave: width = 1, skipsBroken }: WindowOptions,
 ): Cursor<Row> {
   if (width === 1) return new WindowCursor(reader, pass, state, skipsBroken);
-  const early = startReading(reader, (state as Interleaved | undefined)?.open, width, ruler.pieces);
+  const resumed = state as Interleaved | undefined;
+  reader.passOver(resumed?.begun ?? 0);
+  const early = startReading(reader, resumed?.open, width, ruler.pieces);
   const gauges = new Map<number, Gauge>();
   const read = (mark: At): Promise<Window<Row, At> | undefined> => {
     const window = early.get(mark.piece) ?? reader.read(mark);
@@ -123,7 +127,7 @@ export class WindowCursor<Row, At extends Mark> implements Cursor<Row> {
   #order?: Uint32Array;
 
   constructor(
-    private readonly reader: WindowReader<Row, At>,
+    private readonly reader: Omit<WindowReader<Row, At>, 'passOver'>,
     private readonly pass: Pass,
     state: unknown,
     private readonly skipsBroken = false,

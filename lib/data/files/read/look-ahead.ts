@@ -50,6 +50,11 @@ export class LookAhead<Item> {
     return item;
   }
 
+  /** Starts none of the first `count` items early, since some of them will never be taken. */
+  passOver(count: number): void {
+    this.#next = Math.max(this.#next, count);
+  }
+
   async close(): Promise<void> {
     // A reason of our own saves making an error, with its stack, for each reader.
     this.#stop.abort('closed');

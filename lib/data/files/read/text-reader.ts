@@ -1,6 +1,6 @@
 import { setMaxListeners } from 'node:events';
 import { ByteReader } from './bytes.js';
-import { CHUNK_BYTES } from './chunks.js';
+import { CHUNK_BYTES, withFirstChunk } from './chunks.js';
 import type { Mark, Window, WindowReader } from './cursor.js';
 import type { SampledFile } from './fingerprint.js';
 import { LookAhead } from './look-ahead.js';
@@ -35,6 +35,12 @@ interface OpenPiece<Row> {
   bytes: ByteReader;
 }
 
+/** What is done for a piece before its turn: it is opened, or the start of its file is fetched. */
+interface Prepared<Row> {
+  open?: OpenPiece<Row>;
+  fetched?: SampledFile;
+}
+
 /** Reads a partition's pieces of text files, a window at a time. */
 export class TextReader<Row> implements WindowReader<Row, TextMark> {
   readonly ruler: Ruler;
@@ -42,7 +48,7 @@ export class TextReader<Row> implements WindowReader<Row, TextMark> {
   readonly #files = new Map<SampledFile, Promise<OpenFile<Row>>>();
   readonly #lastPieces: Map<SampledFile, number>;
   readonly #inHand = new Map<number, OpenPiece<Row>>();
-  readonly #ahead: LookAhead<OpenPiece<Row> | undefined>;
+  readonly #ahead: LookAhead<Prepared<Row>>;
   readonly #pieceAheadBytes: number;
   readonly #stop = new AbortController();
 
@@ -60,8 +66,8 @@ export class TextReader<Row> implements WindowReader<Row, TextMark> {
       budget: aheadBytes,
       bytesOf: (piece) =>
         pieces[piece].file.remote ? Math.min(lengths[piece], this.#pieceAheadBytes) : Infinity,
-      start: (piece) => this.#open(piece),
-      discard: async (open) => open?.bytes.close(),
+      start: (piece, signal) => this.#prepare(piece, signal),
+      discard: async ({ open }) => open?.bytes.close(),
     });
     setMaxListeners(0, this.#stop.signal);
   }
@@ -72,8 +78,7 @@ export class TextReader<Row> implements WindowReader<Row, TextMark> {
     const { start, end, owns, countsOn } = this.pieces[piece];
     const marked = offset === undefined ? undefined : { offset, line };
     const open =
-      this.#inHand.get(piece) ??
-      (await (marked ? this.#open(piece, marked) : this.#ahead.take(piece)));
+      this.#inHand.get(piece) ?? (await (marked ? this.#open(piece, marked) : this.#begin(piece)));
     if (!open) {
       const next = await this.#leave(piece);
       return { length: 0, row: () => undefined as never, next, span: [0, 0] };
@@ -97,15 +102,35 @@ export class TextReader<Row> implements WindowReader<Row, TextMark> {
     return { length: owned.length, row: (index) => parse(owned[index]), next, span };
   }
 
+  passOver(pieces: number): void {
+    this.#ahead.passOver(pieces);
+  }
+
   async close(): Promise<void> {
     this.#stop.abort('closed');
     await Promise.all([this.#ahead.close(), ...[...this.#inHand.keys()].map(this.#leave, this)]);
   }
 
+  /** zstd is not unpacked early, since even a small file may take a window of 128 MiB. */
+  async #prepare(piece: number, signal: AbortSignal): Promise<Prepared<Row>> {
+    const { file } = this.pieces[piece];
+    if (!file.remote || file.compression !== 'zstd') return { open: await this.#open(piece) };
+    return { fetched: await withFirstChunk(file, signal) };
+  }
+
+  async #begin(piece: number): Promise<OpenPiece<Row> | undefined> {
+    const { open, fetched } = await this.#ahead.take(piece);
+    return fetched ? this.#open(piece, undefined, fetched) : open;
+  }
+
   /** Gives nothing for a piece in which no row starts. */
-  async #open(piece: number, from?: Place): Promise<OpenPiece<Row> | undefined> {
+  async #open(
+    piece: number,
+    from?: Place,
+    fetched?: SampledFile,
+  ): Promise<OpenPiece<Row> | undefined> {
     const { file, start, end } = this.pieces[piece];
-    const opening = this.#files.get(file) ?? this.#openFile(file);
+    const opening = this.#files.get(file) ?? this.#openFile(fetched ?? file);
     this.#files.set(file, opening);
     const { text, seeker } = await opening;
     const first = from ?? (await seeker.firstRow(start, end));

@@ -109,6 +109,10 @@ export class ParquetReader<Row> implements WindowReader<Row, Mark> {
     return { length: to - from, row, next: { piece: piece + 1 }, span };
   }
 
+  passOver(pieces: number): void {
+    this.#ahead.passOver(pieces);
+  }
+
   close(): Promise<void> {
     this.#open.clear();
     return this.#ahead.close();

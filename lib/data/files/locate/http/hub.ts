@@ -40,7 +40,9 @@ export async function findOnHub(
   const [, root, name, spelt = 'main', glob] = HUB_URL.exec(url) ?? [];
   if (!root) {
     const expected = 'hf://datasets/OWNER/NAME/PATH, with @REVISION after NAME if you like';
-    throw new DogearError('INVALID_ARGUMENT', `Expected ${expected}; found ${quoteWhole(url)}.`);
+    // A token may have been put where a URL has its password or its query.
+    const found = quoteWhole(url.replace(/\/\/[^/]*@/, '//…@').replace(/\?.*=.*/s, '?…'));
+    throw new DogearError('INVALID_ARGUMENT', `Expected ${expected}; found ${found}.`);
   }
   const client = await import('@huggingface/hub').catch(
     missingPeer('@huggingface/hub', 'An hf:// URL'),

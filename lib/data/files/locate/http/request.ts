@@ -12,6 +12,9 @@ const MOST_REDIRECTS = 10;
 const REDIRECTS = [301, 302, 303, 307, 308];
 const PASSING_STATUSES = [408, 425, 429, 500, 502, 503, 504];
 
+/** Silence is counted in steps, so that a long stretch of work on this thread counts as only one. */
+const SILENCE_STEPS = 20;
+
 const POOL = { keepAlive: true, maxSockets: 64, maxFreeSockets: 64 };
 const agents = { 'http:': new http.Agent(POOL), 'https:': new https.Agent(POOL) };
 
@@ -22,7 +25,7 @@ export interface Resource extends RequestedFile {
   bearer?: { origin: string; token: string };
   /** What to do about a 401 or 403, and about a 404. */
   advice: { denied: string; missing: string };
-  /** Where its redirects last led. That is asked first, until it refuses. */
+  /** Where its redirects last led. That is asked first, until it refuses or is out of reach. */
   target?: URL;
 }
 
@@ -38,7 +41,12 @@ export async function get(resource: Resource, request: Request): Promise<http.In
   const { location, bearer, target } = resource;
   let url = target ?? resource.url;
   for (let redirects = 0; redirects <= MOST_REDIRECTS; redirects++) {
-    const response = await send(url, url.origin === bearer?.origin ? bearer.token : '', request);
+    const token = url.origin === bearer?.origin ? bearer.token : '';
+    const response = await send(url, token, request).catch((error) => {
+      // A mirror may be gone for good, and a reader that closes says nothing of it.
+      if (!request.signal?.aborted) resource.target = undefined;
+      throw error;
+    });
     const { statusCode: status = 0, headers } = response;
     resource.hasAnswered = true;
     if (status === 200 || status === 206 || status === 416) {
@@ -101,13 +109,24 @@ export async function* bodyOf(response: http.IncomingMessage): AsyncGenerator<Bu
 function onSilence(end: (error: Error) => void): NodeJS.Timeout {
   const { silenceMillis } = RETRY_LIMITS;
   const message = `the server stalled, and sent nothing for ${silenceMillis / 1000} s`;
-  return setTimeout(() => end(new TransientError(message, { isSilence: true })), silenceMillis);
+  let steps = 0;
+  const timer = setInterval(() => {
+    if (++steps < SILENCE_STEPS) return;
+    clearInterval(timer);
+    end(new TransientError(message, { isSilence: true }));
+  }, silenceMillis / SILENCE_STEPS);
+  return timer;
 }
 
 function redirectOf(location: string, to: string, from: URL): URL {
   const url = URL.canParse(to, from.href) ? new URL(to, from) : undefined;
-  if (url && url.protocol in agents) return url;
-  throw unreadable(location, 'It redirects to what is not an HTTP URL. Check the URL.');
+  if (!url || !(url.protocol in agents)) {
+    throw unreadable(location, 'It redirects to what is not an HTTP URL. Check the URL.');
+  }
+  if (url.origin === from.origin && !url.username && !url.password) {
+    [url.username, url.password] = [from.username, from.password];
+  }
+  return url;
 }
 
 /** Retry-After is a number of seconds or a date. */
