@@ -27,7 +27,11 @@ export interface DataFile {
 export class TouchedFile extends DogearError {
   readonly #now: DataFile;
 
-  constructor(now: DataFile) {
+  constructor(
+    now: DataFile,
+    /** No change of its mode, owner or links explains it. */
+    readonly mayBeWritten: boolean,
+  ) {
     super('WRONG_DATA', changed(now.location).message);
     this.#now = now;
   }

@@ -12,9 +12,9 @@ describe('a file that keeps its size and mtime in mid-epoch', () => {
     writeFileSync(file, content);
     utimesSync(file, 1000, 1000);
   };
-  async function planned() {
+  async function planned(content = 'one\n') {
     const file = fileOf('');
-    write(file, 'one\n');
+    write(file, content);
     const plan = await text(file)[PLAN]();
     // The file system's clock moves in steps.
     const { ctimeMs } = statSync(file);
@@ -30,6 +30,22 @@ describe('a file that keeps its size and mtime in mid-epoch', () => {
     const { file, source } = await planned();
     change(file);
     await expectRefusal(source, 'WRONG_DATA', /changed/);
+  });
+
+  it('is refused when one byte between its samples is written over', async () => {
+    const line = `${'x'.repeat(2 ** 16 - 1)}\n`;
+    const { file, source } = await planned(line.repeat(272));
+    write(file, `${line}y${line.slice(1)}${line.repeat(270)}`);
+    await expectRefusal(source, 'WRONG_DATA', /may have changed/);
+  });
+
+  it.each<[string, (file: string) => void]>([
+    ['given the mode that it has', (file) => chmodSync(file, statSync(file).mode)],
+    ['replaced by a copy', (file) => (write(`${file}.2`, 'one\n'), renameSync(`${file}.2`, file))],
+  ])('is read on when it is %s', async (_, change) => {
+    const { file, source } = await planned();
+    change(file);
+    expect(await rowsOf(source)).toEqual(['one']);
   });
 
   it('is read on when it only gets another mode or link', async () => {

@@ -40,7 +40,8 @@ function localFile(location: string, path: string, stats: Stats | undefined): Da
   const check = (now: Stats): void => {
     const outcome = compare(then, stampOf(now));
     if (outcome === 'changed') throw changed(location);
-    if (outcome === 'touched') throw new TouchedFile(localFile(location, path, now));
+    if (outcome === 'same') return;
+    throw new TouchedFile(localFile(location, path, now), outcome === 'doubtful');
   };
   return {
     location,
@@ -80,11 +81,12 @@ function stampOf({
   };
 }
 
-function compare(then: Stamp, now: Stamp): 'same' | 'touched' | 'changed' {
+/** A write that puts the mtime back looks just like a `chmod` to the same mode: both are doubtful. */
+function compare(then: Stamp, now: Stamp): 'same' | 'touched' | 'doubtful' | 'changed' {
   if (now.content !== then.content) return 'changed';
   // Some network file systems number their inodes anew from time to time.
   if (now.ctime === then.ctime) return now.inode === then.inode ? 'same' : 'touched';
-  return now.inode === then.inode && now.attributes !== then.attributes ? 'touched' : 'changed';
+  return now.inode === then.inode && now.attributes !== then.attributes ? 'touched' : 'doubtful';
 }
 
 async function readRange(

@@ -1,6 +1,7 @@
 /** Stored loader states hold these fingerprints, so what is sampled may never change. */
 import { createHash } from 'node:crypto';
 import pMap from 'p-map';
+import { DogearError, quoteWhole } from '../../../errors.js';
 import { AT_ONCE, changed, FileCache, REMOTE_AT_ONCE, TouchedFile } from '../file.js';
 import type { Compression, DataFile } from '../file.js';
 import type { FoundFile } from '../locate/find.js';
@@ -41,7 +42,10 @@ export function fingerprintOf(files: SampledFile[]): object {
   return { files: files.length, bytes, content: hash.digest('hex').slice(0, 16) };
 }
 
-/** Goes on reading a file that was touched, as by `chmod`, if its samples are as they were. */
+/**
+ * Goes on reading a file that was touched, as by `chmod`, if its samples are as they were. For one
+ * that may have been written to, only the hash of all of it will do.
+ */
 function readerOf(file: DataFile, count: number, digest: string): DataFile['read'] {
   return async (start, end, signal) => {
     for (;;) {
@@ -49,11 +53,20 @@ function readerOf(file: DataFile, count: number, digest: string): DataFile['read
         return await file.read(start, end, signal);
       } catch (error) {
         if (!(error instanceof TouchedFile)) throw error;
+        if (error.mayBeWritten && count > 1) throw doubtful(file.location);
         if ((await sample(error.now, count)).digest !== digest) throw changed(file.location);
         file = error.now;
       }
     }
   };
+}
+
+function doubtful(location: string): DogearError {
+  const problem =
+    `${quoteWhole(location)} may have changed while it was being read: it has its old size and ` +
+    'time of modification, but was replaced, written to or given attributes.';
+  const advice = 'If only a command such as chmod -R or chown -R has passed over it, resume.';
+  return new DogearError('WRONG_DATA', `${problem} ${advice}`);
 }
 
 async function sample(file: DataFile, count: number): Promise<Sample> {
