@@ -18,6 +18,14 @@ describe('a file of another kind', () => {
     ['git-annex pointer', bytes('/annex/objects/SHA256E-s9--00ff.csv\n')],
     ['tar archive', bytes(`${'a.txt'.padEnd(257, '\0')}ustar  \0`.padEnd(1024, '\0'))],
     ['tar archive', bytes(`${'a.txt'.padEnd(257, '\0')}ustar\x0000`.padEnd(1024, '\0'))],
+    [
+      'tar archive',
+      bytes(
+        'a.txt'.padEnd(100, '\0') +
+          '0000644 0000000 0000000 00000000003 15114571412 '.replaceAll(' ', '\0') +
+          '006120\0 '.padEnd(876, '\0'),
+      ),
+    ],
     ['Parquet', bytes('PAR1\x15\x04\x15')],
     ['zip archive', bytes('PK\x03\x04\x14\0')],
     ['xz', bytes('\xfd7zXZ\0\0')],

@@ -34,7 +34,8 @@ const media = (what: string): string =>
 const KINDS = {
   parquet: [/^PAR1[\x00-\x08\x15]/, 'It is a Parquet file. Read it with parquet().'],
   tar: [
-    /^.{257}ustar(\x0000| {2}\x00)/s,
+    // The oldest form has no magic word, only octal numbers that end with the header's checksum.
+    /^(.{257}ustar(\x0000| {2}\x00)|.{99}\x00[0-7 \x00]{48}[0-7 ]{5}[0-7]\x00 )/s,
     'It is a tar archive. Unpack it, or read it with webdataset().',
   ],
   html: [
