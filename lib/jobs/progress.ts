@@ -1,4 +1,4 @@
-import { SingleBar } from 'cli-progress';
+import { clearLine, cursorTo } from 'node:readline';
 
 /** The counts are of input rows, over all runs. Those of other ranks are as of the last commit. */
 export interface JobProgress {
@@ -17,10 +17,11 @@ export interface JobProgress {
 }
 
 const LINE_EVERY_MS = 30_000;
+const BAR_EVERY_MS = 100;
 
 /** Shows a bar on a terminal, and a line now and then anywhere else. */
 export class Display {
-  #bar: SingleBar | undefined;
+  #barAt: number | undefined;
   #lineAt = Date.now();
 
   constructor(readonly stream: NodeJS.WriteStream) {}
@@ -33,22 +34,24 @@ export class Display {
   }
 
   close(progress: JobProgress, ending: string): void {
-    this.#bar?.stop();
+    if (this.#barAt !== undefined) this.#replaceLine('');
     this.stream.write(`${ending}: ${toLine({ ...progress, secondsLeft: undefined })}\n`);
   }
 
   #draw(progress: JobProgress): void {
-    if (!this.#bar) {
-      // With `linewrap` it cuts long lines, and changes no mode that a kill would leave behind.
-      const manners = { linewrap: true, clearOnComplete: true, gracefulExit: false };
-      this.#bar = new SingleBar({
-        stream: this.stream,
-        ...manners,
-        format: (_options, _values, payload) => toBar(payload.progress) + toLine(payload.progress),
-      });
-      this.#bar.start(1, 0, { progress });
-    }
-    this.#bar.update({ progress });
+    if (Math.abs(Date.now() - (this.#barAt ?? -Infinity)) < BAR_EVERY_MS) return;
+    this.#barAt = Date.now();
+    // A line that wraps could not be replaced.
+    this.#replaceLine(
+      (toBar(progress) + toLine(progress)).slice(0, (this.stream.columns || 80) - 1),
+    );
+  }
+
+  /** It changes no mode of the terminal, which a kill would leave behind. */
+  #replaceLine(text: string): void {
+    cursorTo(this.stream, 0);
+    this.stream.write(text);
+    clearLine(this.stream, 1);
   }
 }
 
