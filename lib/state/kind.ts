@@ -79,6 +79,12 @@ export function childrenOf(container: unknown, kind: ContainerKind, most = Infin
   return children;
 }
 
+/** The array index that a key spells, if any. An object lists such keys first, and ascending. */
+export function toIndex(key: string): number | undefined {
+  const index = Number(key) >>> 0;
+  return index < 2 ** 32 - 1 && String(index) === key ? index : undefined;
+}
+
 /** Assigns a key, even `__proto__`, where plain assignment would change the prototype. */
 export function setOwn(object: PlainObject, key: string, value: unknown): void {
   if (key !== '__proto__') object[key] = value;

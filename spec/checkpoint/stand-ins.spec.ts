@@ -232,3 +232,20 @@ describe('a tracked value in a saved state', () => {
     for (const { bytes } of parts.slice(2)) expect(bytes).toBeLessThan(200);
   });
 });
+
+it('keeps the order of a tracked object whose keys move after a base with an integer key', async () => {
+  const state = tracked({ ballast: new Uint8Array(50_000), queue: { a: 1, b: 2, c: 3 } });
+  const tracker = new IncrementalState();
+  const store = await CheckpointStore.open(await memory());
+  const writes = [
+    () => {},
+    ({ queue }) => (queue[7] = 4),
+    ({ queue }) => delete queue.a && (queue.a = 5),
+  ];
+  for (const [step, write] of writes.entries()) {
+    write(state);
+    tracker.generateDelta(state);
+    await store.save(step, { state, tracker });
+    expectExact((await store.load()).state, { state, tracker: state });
+  }
+});

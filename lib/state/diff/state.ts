@@ -1,7 +1,7 @@
 import type { Change, Delta } from '../delta.js';
 import { branchKeys } from '../flatten.js';
 import { childOf, FrozenParts, isDeeplyFrozen, type Frozen } from '../frozen.js';
-import { isObject, kindOf, type PlainObject } from '../kind.js';
+import { isObject, kindOf, toIndex, type PlainObject } from '../kind.js';
 import { Trail } from '../path.js';
 import { addTombstones } from '../tombstone.js';
 import { WATCHED, watcherOf } from '../tracked/contract.js';
@@ -89,7 +89,7 @@ class Walk {
   #visitWrittenKeys(branch: Branch, object: PlainObject, changes: KeyChanges): void {
     const written = changes.written as Map<string, Changes | undefined>;
     const appended = changes.appended as Set<string> | undefined;
-    if (!appended || [...appended].some((key) => branch.indexOf(key) >= 0)) {
+    if (!appended || !followInOrder(branch, appended)) {
       // Keys may have moved, and it takes a list of all to say where to.
       this.#visitKeys(branch, object, Object.keys(object), undefined, written);
       return;
@@ -188,6 +188,18 @@ const NO_KEYS = new Branch();
 
 function hasKey(object: object, key: string): boolean {
   return Object.prototype.propertyIsEnumerable.call(object, key);
+}
+
+/** Whether the keys are new, and an object would list them after those of the branch, as given. */
+function followInOrder(branch: Branch, keys: Iterable<string>): boolean {
+  let last = branch.keys.at(-1);
+  for (const key of keys) {
+    if (branch.indexOf(key) >= 0) return false;
+    if (last !== undefined && (toIndex(key) ?? Infinity) < (toIndex(last) ?? Infinity))
+      return false;
+    last = key;
+  }
+  return true;
 }
 
 /** The change that sorts the surviving keys, followed by the new ones, into the order of `keys`. */

@@ -1,5 +1,5 @@
 /** The proxies through which a caller sees tracked containers. */
-import type { PlainObject } from '../kind.js';
+import { toIndex, type PlainObject } from '../kind.js';
 import { Watch } from './changes.js';
 import { WATCHED, type Watched } from './contract.js';
 import { REPLACEMENTS, toStored } from './methods.js';
@@ -11,8 +11,7 @@ const watcherFor = (raw: object): Watcher => watchers.get(raw) as Watcher;
 function entryKey({ kind }: Watcher, property: string | symbol): string | number | undefined {
   if (typeof property === 'symbol') return undefined;
   if (kind !== 'Array') return kind === 'Object' ? property : undefined;
-  const index = Number(property) >>> 0;
-  return index < 2 ** 32 - 1 && String(index) === property ? index : undefined;
+  return toIndex(property);
 }
 
 function refuseIfExclusive(watcher: Watcher): void {

@@ -1,6 +1,7 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
-import { decodeDelta, encodeDelta, IncrementalState, tracked } from '../../../lib/state/index.js';
+import { decodeDelta, encodeDelta, flatten } from '../../../lib/state/index.js';
+import { IncrementalState, tracked } from '../../../lib/state/index.js';
 import { OwnedState } from '../../../lib/state/tracked/owned.js';
 import { expectExact, refusal, spell } from '../exact.js';
 import { initialState, programs, randomFrom, Runner } from './programs.js';
@@ -15,6 +16,12 @@ function follower() {
     return receiver.getState();
   };
   return { sender, catchUp };
+}
+
+/** Deltas name keys by position, and may be applied to a copy that went through plain data. */
+function expectKeysInOrder({ sender }, state) {
+  const held = sender.snapshot().changes.map(([path]) => path);
+  expect(held).toEqual([...flatten(state)].map(([path]) => path));
 }
 
 /** A copy in which no two places share an object. */
@@ -53,6 +60,7 @@ describe('a tracked state', () => {
           if (n(9) === 0) check(slow);
         }
         [quick, slow].forEach(check);
+        expectKeysInOrder(quick, place(plain.state));
         expectExact(watched.state, plain.state);
       }),
       RUNS,
