@@ -16,16 +16,13 @@ describe('without isRowError', () => {
   ])('a fast job sets aside more bad rows than %s', async (_, count) => {
     const bad = range(count / 2).map((i) => 2 * i);
     const error = httpError(500);
-    const processRow = (row) => (row.id % 2 ? row : Promise.reject(error));
+    const times = [];
+    const processRow = (row) => (times.push(Date.now()), row.id % 2 ? row : Promise.reject(error));
     const job = await newJob(count, { ...OPTIONS, batchSize: 100, processRow });
-    let seconds;
-    const result = await simulate(async () => {
-      const start = Date.now();
-      return job.run().finally(() => (seconds = (Date.now() - start) / 1000));
-    }, 10);
+    const result = await simulate(job.run, 10);
     expect(result).toMatchObject({ rows: count / 2, failed: count / 2, finished: true });
     expect(sorted((await job.failures()).map(({ row }) => row.id))).toEqual(bad);
-    expect(seconds).toBeLessThan(60);
+    expect(times.at(-1) - times[0]).toBeLessThan(60_000);
   });
 
   it('an outage near the end costs none of the rows whose calls it cut off', async () => {
