@@ -116,7 +116,7 @@ describe("A dataset's state with a tensor on WebGPU", () => {
   expectNoLeaks();
 
   /** Each row is the first value of a table that only the GPU has, and that each row replaces. */
-  function dataset() {
+  function dataset(loaded) {
     const state = { table: tf.zeros([5000]) };
     return {
       async *[Symbol.asyncIterator]() {
@@ -129,16 +129,19 @@ describe("A dataset's state with a tensor on WebGPU", () => {
         }
       },
       stateDict: () => state,
-      loadStateDict: (saved) => void Object.assign(state, saved),
+      loadStateDict(saved) {
+        loaded.push(saved.table.dataSync());
+        Object.assign(state, saved);
+      },
     };
   }
 
   it('is saved with the loader, and resumes at the next row', async () => {
     const storage = new MemoryStorage();
-    const rows = [];
+    const [rows, loaded] = [[], []];
     for (const last of [21, 33, 50]) {
       await using store = await CheckpointStore.open(storage);
-      await using loader = new DataLoader({ dataset, batchSize: 3 });
+      await using loader = new DataLoader({ dataset: () => dataset(loaded), batchSize: 3 });
       const saved = await store.load();
       if (saved) loader.loadStateDict(saved.state.loader);
       for await (const batch of loader) {
@@ -148,5 +151,11 @@ describe("A dataset's state with a tensor on WebGPU", () => {
       }
     }
     expect(rows).toEqual(times(50, (row) => row + 1));
+    // Reading the epoch again would give those rows too, so the tables must have come back.
+    expect(loaded).toHaveLength(2);
+    for (const table of loaded) {
+      expect(table[0]).toBeGreaterThan(0);
+      expect(table).toEqual(new Float32Array(5000).fill(table[0]));
+    }
   });
 });
