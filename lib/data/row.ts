@@ -5,17 +5,28 @@ import { SizeGuard } from '../state/limits.js';
 import { formatPath, MAX_DEPTH, type Key } from '../state/path.js';
 import { untracked } from '../state/tracked/contract.js';
 
-/** Stands in for the copy of a typed array or ArrayBuffer. */
-export type CopyBinary = typeof copyBinary;
+/** Stands in for the copy of a typed array or ArrayBuffer. A message's also has its `joints`. */
+export type CopyBinary = typeof copyBinary & { joints?: object[] };
+
+/** How deep a JSON row may be. It is more than any walk by recursion has the stack for. */
+export const MAX_JSON_DEPTH = 10_000;
 
 /**
  * Copies a row, and refuses one that would not reach another thread whole. It is several times as
  * fast as the copy of a state, since it works out a path only when it fails.
+ *
+ * With `joints`, plain objects and arrays may go on past `MAX_DEPTH`. Some of their copies are added
+ * to it, deepest first. A structured clone that meets those first needs little stack for the row.
  */
-export function copyRow<Row>(row: Row, binary: CopyBinary = copyBinary, name = 'row'): Row {
+export function copyRow<Row>(
+  row: Row,
+  binary: CopyBinary = copyBinary,
+  name = 'row',
+  joints = binary.joints,
+): Row {
   if (typeof row === 'number' || typeof row === 'string') return row;
   try {
-    return new RowCopier(row, binary).copy(row, 0) as Row;
+    return new RowCopier(row, binary, joints).copy(row, 0) as Row;
   } catch (error) {
     throw error instanceof Refusal ? error.explain(name) : error;
   }
@@ -23,10 +34,13 @@ export function copyRow<Row>(row: Row, binary: CopyBinary = copyBinary, name = '
 
 class RowCopier {
   readonly #guard: SizeGuard;
+  /** The containers that lie past `MAX_DEPTH`. */
+  #deep: Set<unknown> | undefined;
 
   constructor(
     row: unknown,
     private readonly binary: CopyBinary,
+    private readonly joints?: object[],
   ) {
     this.#guard = new SizeGuard(row);
   }
@@ -34,7 +48,7 @@ class RowCopier {
   copy(value: unknown, depth: number): unknown {
     const kind = builtInKindOf(value);
     if (kind === 'scalar') return value;
-    if (depth > MAX_DEPTH) throw new Refusal('TOO_DEEP', TOO_DEEP);
+    if (depth > MAX_DEPTH) return this.#copyDeep(value);
     if (kind === 'Object') return this.#copyObject(untracked(value as PlainObject), depth);
     if (kind === 'Array') return this.#copyArray(untracked(value as unknown[]), depth);
     if (kind === 'Set' || kind === 'Map') {
@@ -57,9 +71,7 @@ class RowCopier {
   }
 
   #copyArray(given: unknown[], depth: number): unknown[] {
-    this.#count(given, given.length);
-    if (hasNamedKeys(given)) throw unsupported('an array with named keys');
-    return this.#copyItems([...given], depth);
+    return this.#copyItems(this.#spread(given), depth);
   }
 
   #copyItems(items: unknown[], depth: number): unknown[] {
@@ -75,6 +87,44 @@ class RowCopier {
       if (error instanceof Refusal) error.path.unshift(key);
       throw error;
     }
+  }
+
+  /** Goes level by level, since the stack would not last. It takes only what JSON can hold. */
+  #copyDeep(top: unknown): unknown {
+    const seen = (this.#deep ??= new Set());
+    const copyLevel = (value: unknown, depth: number): PlainObject => {
+      const kind = builtInKindOf(value);
+      const isTree = (kind === 'Object' || kind === 'Array') && !seen.has(value);
+      // A stage may have put a row of the greatest depth in another.
+      const fits = depth <= MAX_JSON_DEPTH + MAX_DEPTH;
+      if (!this.joints || !isTree || !fits) throw new Refusal('TOO_DEEP', TOO_DEEP);
+      seen.add(value);
+      const given = untracked(value as PlainObject);
+      if (!Array.isArray(given)) return Object.fromEntries(Object.entries(given));
+      return this.#spread(given) as unknown as PlainObject;
+    };
+    const root = copyLevel(top, MAX_DEPTH + 1);
+    const joints: object[][] = [];
+    for (let level = [root], depth = MAX_DEPTH + 1; level.length > 0; depth++) {
+      if (depth % MAX_DEPTH === 1) joints.unshift(level);
+      level = level.flatMap((parent) =>
+        Object.keys(parent)
+          .filter((key) => builtInKindOf(parent[key]) !== 'scalar')
+          .map((key) => {
+            const child = copyLevel(parent[key], depth + 1);
+            setOwn(parent, key, child);
+            return child;
+          }),
+      );
+    }
+    for (const joint of joints.flat()) this.joints?.push(joint);
+    return root;
+  }
+
+  #spread(given: unknown[]): unknown[] {
+    this.#count(given, given.length);
+    if (hasNamedKeys(given)) throw unsupported('an array with named keys');
+    return [...given];
   }
 
   #count(container: object, size: number): void {

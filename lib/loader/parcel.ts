@@ -14,6 +14,8 @@ export class Attachments {
   /** A clone turns these into Uint8Arrays. */
   readonly buffers: Uint8Array[] = [];
   readonly movable: ArrayBuffer[] = [];
+  /** Of rows that are too deep to be cloned from the top. See `copyRow`. */
+  readonly joints: object[] = [];
 
   readonly copyBinary: CopyBinary = (value, kind) => this.#add(copyBinary(value, kind), kind);
 
@@ -22,6 +24,10 @@ export class Attachments {
     value.byteLength >= SMALLEST_TO_MOVE && value.byteLength === memoryOf(value).byteLength
       ? this.#add(value, kind)
       : this.copyBinary(value, kind);
+
+  constructor() {
+    this.copyBinary.joints = this.takeBinary.joints = this.joints;
+  }
 
   #add(own: Binary, kind: BinaryKind): Binary {
     if (kind === 'Buffer') this.buffers.push(own as Buffer);
@@ -47,6 +53,8 @@ export function copyArgs<Args>(args: Args, binary = copyBinary, onShared?: () =>
 }
 
 export interface Parcel<Message> {
+  /** They come first, so that a clone finds them done when it meets them again in the message. */
+  joints?: object[];
   dogear: Message;
   buffers: Uint8Array[];
 }
@@ -56,7 +64,7 @@ export function wrap<Message extends object>(
   attachments?: Attachments,
 ): Parcel<Message> {
   const dogear = 'error' in message ? { ...message, error: packError(message.error) } : message;
-  return { dogear, buffers: attachments?.buffers ?? [] };
+  return { joints: attachments?.joints, dogear, buffers: attachments?.buffers ?? [] };
 }
 
 /** Gives nothing for a message that a dataset's own code sent. */

@@ -120,3 +120,13 @@ it('goes on past a late Parquet column once that is declared', async () => {
   ]);
   expect(JSON.stringify(warnings)).toContain('COLUMNS_ADDED');
 });
+
+it('gives its function a JSON row that is nested 300 deep', async () => {
+  const path = join(newFolder(), 'deep.jsonl');
+  const line = `{"tree":${'['.repeat(300)}${']'.repeat(300)}}`;
+  writeFileSync(path, line);
+  const process = (rows) => rows.map((row) => ({ text: JSON.stringify(row) }));
+  const job = await newJob(0, { dataset: () => jsonl(path), process });
+  await job.run();
+  expect(await job.results()).toEqual([{ text: line }]);
+});

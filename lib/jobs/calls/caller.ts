@@ -31,7 +31,8 @@ export class Caller {
   /** One call, made at once. It rejects as the call does, or when its time is up. */
   invoke(rows: unknown[], attempt: number): unknown {
     const { process, processRow, callTimeoutMs } = this.settings;
-    const copies = rows.map((row) => copyRow(row));
+    // The list of joints is not needed here, but it admits rows as deep as the loader does.
+    const copies = rows.map((row) => copyRow(row, undefined, 'row', []));
     if (processRow) return limit(callTimeoutMs, attempt, (call) => processRow(copies[0], call));
     const processAll = process as (rows: unknown[], call?: CallContext) => unknown;
     if (callTimeoutMs === undefined) return processAll(copies);

@@ -1,8 +1,7 @@
 import { describe, expect, it } from 'vitest';
 import { jsonl } from '../../../lib/data/files/formats/json/jsonl.js';
-import { copyRow } from '../../../lib/data/row.js';
 import { DataLoader } from '../../../lib/loader/index.js';
-import { expectRefusal, fileOf, fingerprint, read, rowsOf } from './reading.js';
+import { bottomOf, expectRefusal, fileOf, fingerprint, read, rowsOf } from './reading.js';
 import { collectWarnings } from './warnings.js';
 
 collectWarnings();
@@ -56,25 +55,20 @@ describe('NaN and Infinity in jsonl', () => {
 
 describe('a deeply nested row of jsonl', () => {
   const nested = (depth: number, inner = '') => '['.repeat(depth) + inner + ']'.repeat(depth);
-  const crosses = (line: string) => {
-    try {
-      return Boolean(copyRow(JSON.parse(line.replace('NaN', '0'))));
-    } catch {
-      return false;
-    }
-  };
 
-  it.each(['', '1e300', 'NaN', `"${'[\\"'.repeat(50_000)}"`])(
-    'is broken just when it could not cross to another thread (%#)',
-    async (inner) => {
-      for (const depth of [256, 257, 258, 300]) {
-        const line = nested(depth, inner);
-        const source = jsonl(fileOf(`1\n${line}\n`), { onError: 'skip', nonFinite: true });
-        const expected = crosses(line) ? [] : [expect.stringMatching(/line 2 .*past 256 levels/)];
-        expect((await read(source)).skipped.map(String)).toEqual(expected);
-      }
-    },
-  );
+  it.each([
+    ['1', 1],
+    ['9007199254740993', 9007199254740993n],
+    ['NaN', NaN],
+    [`"${'[\\"'.repeat(50_000)}"`, '["'.repeat(50_000)],
+  ])('is read whole up to 10,000 levels, and is broken past them (%#)', async (inner, value) => {
+    const depths = [257, 258, 300, 10_000];
+    const lines = [0, ...depths, 10_001].map((depth) => nested(depth, inner));
+    const source = jsonl(fileOf(lines.join('\n')), { onError: 'skip', nonFinite: true });
+    const { rows, skipped } = await read(source);
+    expect(rows.map(bottomOf)).toEqual([0, ...depths].map((depth) => [depth, value]));
+    expect(skipped.map(String)).toEqual([expect.stringMatching(/line 6 .*past 10000 levels/)]);
+  });
 
   it.each([
     ['that never close', '['.repeat(5e6), {}],
@@ -82,6 +76,6 @@ describe('a deeply nested row of jsonl', () => {
     ['in an array', nested(2e6), { layout: 'array' }],
     ['with keys', '{"a":'.repeat(1e6), {}],
   ])('is refused at that limit for millions of brackets %s', (_, line, options) =>
-    expectRefusal(jsonl(fileOf(line), options), 'BROKEN_ROW', /line 1 .*past 256 levels/),
+    expectRefusal(jsonl(fileOf(line), options), 'BROKEN_ROW', /line 1 .*past 10000 levels/),
   );
 });

@@ -4,7 +4,7 @@ import { parquetWriteBuffer } from 'hyparquet-writer';
 import { describe, expect, it, vi } from 'vitest';
 import { jsonl } from '../../../dist/lib/data/index.js';
 import { DataLoader } from '../../../dist/lib/loader/index.js';
-import { fileOf } from './reading.js';
+import { bottomOf, fileOf } from './reading.js';
 
 const ids = Array.from({ length: 2000 }, (_, id) => String(id));
 const padding = 'x'.repeat(700);
@@ -21,6 +21,11 @@ const dataset = fileOf(
   'dataset.mjs',
 );
 
+const boxed = fileOf(
+  `import { jsonl } from '${data}'; export default ({ args }) => jsonl(args.file).map((id) => ({ id }));`,
+  'dataset.mjs',
+);
+
 async function take(loader: DataLoader<{ id: string }, unknown>, batches = Infinity) {
   const rows: string[] = [];
   for await (const batch of loader) {
@@ -33,6 +38,17 @@ async function take(loader: DataLoader<{ id: string }, unknown>, batches = Infin
 }
 
 describe('a loader of files', () => {
+  it.each([{}, { workers: 1 }, { workers: 1, mode: 'process' as const }])(
+    'hands out deeply nested rows with %j',
+    async (options) => {
+      const depths = [10_000, 2, 300, 10_000];
+      const nested = (depth) => `${'{"__proto__":['.repeat(depth / 2)}7${']}'.repeat(depth / 2)}`;
+      const file = fileOf(depths.map(nested).join('\n'));
+      const { rows } = await take(new DataLoader({ dataset: boxed, args: { file }, ...options }));
+      expect(rows.map(bottomOf)).toEqual(depths.map((depth) => [depth, 7]));
+    },
+  );
+
   it.each(Object.entries(CONTENTS))(
     'goes on inline from where workers left %s, though it has moved',
     async (format, content) => {

@@ -78,3 +78,10 @@ export function expectSameRows(found: unknown[], expected: unknown[]): void {
     length: expected.length,
   });
 }
+
+/** How many lists and objects lead to a row's first scalar, and that scalar. Matchers would recurse. */
+export function bottomOf(row: unknown): [number, unknown] {
+  let depth = 0;
+  for (; typeof row === 'object' && row !== null; depth++) [row] = Object.values(row);
+  return [depth, row];
+}

@@ -11,7 +11,7 @@ export function refuseDocument({ location, units, newline }: Head): void {
     throw ambiguous(location, `holds JSON that is spread over several lines. ${advice}`);
   }
   // Such a line is a broken row in any layout, and its error says why.
-  if (isTooDeep(first.slice(0, 2 ** 12))) return;
+  if (isTooDeep(first)) return;
   if (first.startsWith('[') && (second === undefined || !isJson(first))) {
     const advice =
       'Set the option layout to "array" to read its items as rows, ' +

@@ -29,7 +29,7 @@ const FROM_DIGITS = { bigint: BigInt, string: String, number: Number };
 /**
  * The JSON value on each line. `Row` is your claim about them, and is not checked.
  *
- * @throws `BROKEN_ROW`, when read, for a line that is not JSON or is nested past 256 levels.
+ * @throws `BROKEN_ROW`, when read, for a line that is not JSON or is nested past 10,000 levels.
  * @example
  * jsonl('logs/*.jsonl.gz', { onError: 'skip', nonFinite: true });
  */

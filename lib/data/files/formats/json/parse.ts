@@ -1,6 +1,7 @@
 import { quote } from '../../../../errors.js';
 import { setOwn, type PlainObject } from '../../../../state/kind.js';
 import { MAX_DEPTH } from '../../../../state/path.js';
+import { MAX_JSON_DEPTH } from '../../../row.js';
 
 export interface JsonRules {
   /** Makes the value of an integer that a number cannot hold, from its digits. */
@@ -14,7 +15,7 @@ const ESCAPE_QUOTE_OR_NUMBER = /\\.|"|-?\d[\d.eE+-]*|NaN|-?Infinity/g;
 const NON_FINITE = /NaN|Infinity/;
 /** Parsing more brackets than this could fill a small heap, so they are counted first. */
 const LONG_TEXT = 2 ** 17;
-const TOO_DEEP = `is nested past ${MAX_DEPTH} levels.`;
+const TOO_DEEP = `is nested past ${MAX_JSON_DEPTH} levels.`;
 
 /** As `JSON.parse`, but it rounds no integer. An error's message follows the words "the row". */
 export function parseJson(text: string, rules: JsonRules): unknown {
@@ -26,17 +27,20 @@ export function parseJson(text: string, rules: JsonRules): unknown {
     if (!NON_FINITE.test(text)) throw notJson(text, error);
     return parseNonFinite(text, rules);
   }
+  if (!mayHoldHugeNumber(value, 0)) return value;
+  if (isTooDeep(text)) throw new Error(TOO_DEEP);
   // Node 20 does not show a reviver the source, so parse again with those integers in quotes.
-  return holdsHugeNumber(value, 0) ? restore(value, parseQuoted(text), rules) : value;
+  return restore(value, parseQuoted(text), rules);
 }
 
 /** Whether some list or object lies deeper than in any row that can cross to another thread. */
 export function isTooDeep(json: string): boolean {
+  if (json.length <= MAX_JSON_DEPTH) return false;
   for (let at = 0, depth = 0; at < json.length; at++) {
     const character = json[at];
     if (character === '"') at = endOfString(json, at);
     else if (character === ']' || character === '}') depth--;
-    else if ((character === '[' || character === '{') && depth++ > MAX_DEPTH) return true;
+    else if ((character === '[' || character === '{') && ++depth > MAX_JSON_DEPTH) return true;
   }
   return false;
 }
@@ -65,7 +69,7 @@ function parseNonFinite(text: string, rules: JsonRules): unknown {
   if (!rules.nonFinite) {
     throw new Error(`has NaN or Infinity, which the option nonFinite: true reads: ${quote(text)}.`);
   }
-  holdsHugeNumber(value, 0); // For its check of the depth.
+  if (isTooDeep(text)) throw new Error(TOO_DEEP);
   return restore(value, quoted, rules);
 }
 
@@ -90,31 +94,36 @@ function replaceNumbers(json: string, replace: (token: string) => string): strin
 }
 
 /**
- * Looking at the values costs far less than searching the text, which is mostly strings. It sees
- * all of them, and throws if they lie too deep.
+ * Looking at the values costs far less than searching the text, which is mostly strings. It gives
+ * up on deep ones, for which the stack may not last.
  */
-function holdsHugeNumber(value: unknown, depth: number): boolean {
+function mayHoldHugeNumber(value: unknown, depth: number): boolean {
   if (typeof value === 'number') return Math.abs(value) > Number.MAX_SAFE_INTEGER;
   if (typeof value !== 'object' || value === null) return false;
-  if (depth > MAX_DEPTH) throw new Error(TOO_DEEP);
-  let found = false;
+  if (depth > MAX_DEPTH) return true;
   if (Array.isArray(value)) {
-    for (let i = 0; i < value.length; i++) if (holdsHugeNumber(value[i], depth + 1)) found = true;
+    for (let i = 0; i < value.length; i++) if (mayHoldHugeNumber(value[i], depth + 1)) return true;
   } else {
     for (const key in value) {
-      if (holdsHugeNumber((value as PlainObject)[key], depth + 1)) found = true;
+      if (mayHoldHugeNumber((value as PlainObject)[key], depth + 1)) return true;
     }
   }
-  return found;
+  return false;
 }
 
+/** Puts the exact numbers in. It keeps a list of what is left to do, since a row may be deep. */
 function restore(rounded: unknown, quoted: unknown, rules: JsonRules): unknown {
-  if (typeof rounded === 'number' && typeof quoted === 'string') {
-    return NON_FINITE.test(quoted) ? Number(quoted) : rules.fromDigits(quoted);
+  const holder = { row: rounded };
+  const pending: [PlainObject, PlainObject][] = [[holder, { row: quoted }]];
+  for (const [parent, twin] of pending) {
+    for (const [key, child] of Object.entries(parent)) {
+      const exact = twin[key];
+      if (typeof child === 'number' && typeof exact === 'string') {
+        setOwn(parent, key, NON_FINITE.test(exact) ? Number(exact) : rules.fromDigits(exact));
+      } else if (typeof child === 'object' && child !== null) {
+        pending.push([child as PlainObject, exact as PlainObject]);
+      }
+    }
   }
-  if (typeof rounded !== 'object' || rounded === null) return rounded;
-  for (const [key, child] of Object.entries(rounded)) {
-    setOwn(rounded as PlainObject, key, restore(child, (quoted as PlainObject)[key], rules));
-  }
-  return rounded;
+  return holder.row;
 }
