@@ -35,6 +35,12 @@ export interface Plan<Row> {
   endless: boolean;
   /** @internal `state` is the caller's own copy of a cursor's `state()`, or `undefined` for the start. */
   open(pass: Pass, state: unknown): Awaitable<Cursor<Row>>;
+  /**
+   * @internal
+   * Only a plan with a mix that may gain rows at a resume has this. It says whether a part that has
+   * ended in this state has rows again today. `open` goes on with those, unless it opens for a replay.
+   */
+  revives?(state: unknown): boolean;
   /** Is never set. It carries the type of the rows into the package's declarations. */
   row?: Row;
 }

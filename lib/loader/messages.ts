@@ -56,7 +56,8 @@ export type News =
   /** A checksum of the epoch's first rows. */
   | { type: 'began'; checksum: number }
   | Chunk
-  | { type: 'ended' }
+  /** Where a resume may bring more rows, `changes` lead to the state after the end. */
+  | { type: 'ended'; changes?: Delta['changes'] }
   | { type: 'failed'; error: unknown };
 
 export interface Chunk {

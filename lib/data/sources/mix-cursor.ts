@@ -1,5 +1,5 @@
 /** One partition's way through a mix, whose weights may differ from those in its state. */
-import { DogearError, quote, warn } from '../../errors.js';
+import { DogearError, quote, quoteWhole, warn } from '../../errors.js';
 import { isObject } from '../../state/kind.js';
 import { TrackedList } from '../../state/tracked/list.js';
 import { OwnedState } from '../../state/tracked/owned.js';
@@ -7,9 +7,12 @@ import { closeAll } from '../close.js';
 import { compareBranch, isSameProportion } from '../fingerprint.js';
 import { END, type Cursor, type Pass } from '../plan.js';
 import { draw, fold, type Key } from '../random.js';
+import { isRevived } from '../revive.js';
 import { copyRow } from '../row.js';
 import { keyOf, roundsOf, type StagedPlan } from '../stages/stage.js';
 import { after, AGAIN, stepping, type Step } from '../stages/step.js';
+
+type Until = 'first' | 'all';
 
 export interface Branch<Row> {
   /** A mix of a list has none. */
@@ -23,9 +26,12 @@ export interface Branch<Row> {
 /** Branches are known by their index, which in a mix with names is that in `names`. */
 export interface MixState {
   drawn: number;
-  /** The branches that have not ended. There are none once the mix has. */
+  /** The branches that have not ended. There are none once `until: 'first'` has ended the mix. */
   live: number[];
-  /** Their states. An array would be one leaf, whose delta cannot use the tracked lists inside it. */
+  /**
+   * Their states, and those of ended branches that may gain rows. An array would be one leaf, whose
+   * delta cannot use the tracked lists inside it.
+   */
   inputs: Record<number, unknown>;
   /** Those of the last draw. A state of the first release has none. */
   weights?: readonly number[];
@@ -38,6 +44,7 @@ export interface MixState {
 interface Live<Row> {
   index: number;
   cursor?: Cursor<Row>;
+  mayGain?: boolean;
   saved: unknown;
 }
 
@@ -47,21 +54,31 @@ interface Live<Row> {
  */
 export async function openMix<Row>(
   branches: Branch<Row>[],
-  until: 'first' | 'all',
+  until: Until,
   pass: Pass,
   saved: MixState | undefined,
 ): Promise<Cursor<Row>> {
   const key = fold(keyOf(pass, 'stage', 0), pass.partition);
   const today = branches.map(({ weight }) => weight);
-  const state = startFrom(saved, branches);
+  const state = startFrom(saved, branches, until);
   const names = state.names && unscanned(state.names);
   const data = state.data && new TrackedList([...state.data]);
   let { drawn, weights = today } = state;
   // A replay that began the mix anew, in a round of `repeat`, would not know its weights either.
   let isSwitchDue = saved ? !isSameProportion(weights, today) : names !== undefined;
+  // The next state is taken at once, since a replay from this one may need a retired branch.
+  if (isSwitchDue) pass.uncertain();
   let storedWeights = unscanned(weights);
-  let live = state.live.map((index): Live<Row> => {
+  const ended: MixState['inputs'] = {};
+  let live = branches.flatMap((branch, index): Live<Row> | [] => {
     const saved = state.inputs[index];
+    if (!state.live.includes(index)) {
+      if (saved === undefined) return [];
+      if (!isRevived(planToRead(branch, index, state), pass, saved)) {
+        ended[index] = new OwnedState(saved).value;
+        return [];
+      }
+    }
     // A retired branch may hold a large buffer, which no delta should have to look through.
     const isKept = today[index] === 0 && isObject(saved);
     return { index, saved: isKept ? new OwnedState(saved).value : saved };
@@ -72,11 +89,12 @@ export async function openMix<Row>(
 
   async function open(branch: Live<Row>): Promise<Cursor<Row>> {
     const { index } = branch;
-    const { name, plan = await branches[index].makePlan() } = branches[index];
+    const { name, plan = await planRetired(branches[index]) } = branches[index];
     data?.set(index, checkData(name as string, data.items[index], plan.fingerprint));
     const own = { ...pass, key: keyOfBranch(pass, name, index), watch: undefined };
     branch.cursor = await plan.open(own, today[index] > 0 ? branch.saved : copyRow(branch.saved));
     branch.saved = undefined;
+    branch.mayGain = plan.revives !== undefined;
     return branch.cursor;
   }
   function choose(): Step<Row> {
@@ -86,7 +104,7 @@ export async function openMix<Row>(
     }
     let total = 0;
     for (const { index } of live) total += weights[index];
-    if (total === 0) return end();
+    if (total === 0) return END;
     let point = draw(key, drawn++) * total;
     for (const branch of live) {
       if (weights[branch.index] === 0) continue;
@@ -101,18 +119,16 @@ export async function openMix<Row>(
     if (row !== END) return row;
     if (until === 'all') return dropChosen();
     if (branches[chosen.index].plan?.endless) warnOfEarlyEnd(names, chosen.index, pass);
-    return end();
+    live = [];
+    return END;
   }
   async function dropChosen(): Promise<typeof AGAIN> {
-    const { cursor } = chosen;
+    const { index, cursor, mayGain } = chosen;
+    if (mayGain) ended[index] = new OwnedState(copyRow(cursor?.state())).value;
     chosen.cursor = undefined;
     live = live.filter((branch) => branch !== chosen);
     await cursor?.close();
     return AGAIN;
-  }
-  function end(): typeof END {
-    live = [];
-    return END;
   }
 
   try {
@@ -124,7 +140,7 @@ export async function openMix<Row>(
   return {
     next: stepping<Row>(choose),
     state(): MixState {
-      const inputs: MixState['inputs'] = {};
+      const inputs = { ...ended };
       for (const { index, cursor, saved } of live) {
         if (cursor || saved !== undefined) inputs[index] = cursor ? cursor.state() : saved;
       }
@@ -146,7 +162,11 @@ function unscanned<Item>(items: readonly Item[]): readonly Item[] {
 }
 
 /** The state in terms of today's branches. One that was added has had the weight 0 so far. */
-function startFrom(state: MixState | undefined, branches: Branch<unknown>[]): MixState {
+function startFrom(
+  state: MixState | undefined,
+  branches: Branch<unknown>[],
+  until: Until,
+): MixState {
   const indexes = [...branches.keys()];
   if (branches[0].name === undefined) {
     return state ?? { drawn: 0, live: indexes.filter((i) => branches[i].weight > 0), inputs: {} };
@@ -159,7 +179,7 @@ function startFrom(state: MixState | undefined, branches: Branch<unknown>[]): Mi
     throw new DogearError('WRONG_DATA', `The mix has lost its branch ${quote(gone)}.`);
   const old = names.map((name) => state.names?.indexOf(name) ?? -1);
   const isLive = (i: number): boolean =>
-    old[i] < 0 ? state.live.length > 0 : state.live.includes(old[i]);
+    old[i] < 0 ? until === 'all' || state.live.length > 0 : state.live.includes(old[i]);
   return {
     drawn: state.drawn,
     live: indexes.filter(isLive),
@@ -168,6 +188,42 @@ function startFrom(state: MixState | undefined, branches: Branch<unknown>[]): Mi
     names,
     data: old.map((index) => state.data?.[index] ?? null),
   };
+}
+
+/** See `revives` of a plan. */
+export function revivesMix(branches: Branch<unknown>[], until: Until, saved?: MixState): boolean {
+  if (!saved) return false;
+  const state = startFrom(saved, branches, until);
+  const { live, inputs, weights } = state;
+  const hadEnded = live.every((index) => weights?.[index] === 0);
+  if (hadEnded && live.some((index) => branches[index].weight > 0)) return true;
+  return branches.some(
+    (branch, index) =>
+      inputs[index] !== undefined && planToRead(branch, index, state)?.revives?.(inputs[index]),
+  );
+}
+
+/** The plan of a branch that is not retired, once it is known to fit the branch's state. */
+function planToRead(
+  { name, plan }: Branch<unknown>,
+  index: number,
+  { data }: MixState,
+): StagedPlan<unknown> | undefined {
+  if (plan && data) checkData(name as string, data[index], plan.fingerprint);
+  return plan;
+}
+
+/** Only a replay reads a retired branch. Later stages decide by its rows what they give. */
+async function planRetired<Row>({ name, makePlan }: Branch<Row>): Promise<StagedPlan<Row>> {
+  try {
+    return await makePlan();
+  } catch (cause) {
+    const problem =
+      `The state is from before the mix's branch ${quote(name as string)} was retired, so a few ` +
+      `of its rows must be read again and dropped. That failed: ${quoteWhole(String(cause))}.`;
+    const advice = 'Keep its data until each partition has given a row, and you have saved again.';
+    throw new DogearError('WRONG_DATA', `${problem} ${advice}`, { cause });
+  }
 }
 
 /** The loader does not look at a retired branch, so its data is checked here when it is read again. */

@@ -6,7 +6,7 @@ import type { NamedMix } from '../fingerprint.js';
 import { Pipeline } from '../pipeline.js';
 import { PLAN, type Plannable } from '../plan.js';
 import { isUndivided } from '../traits.js';
-import { openMix, roundsOfMix, type Branch, type MixState } from './mix-cursor.js';
+import { openMix, revivesMix, roundsOfMix, type Branch, type MixState } from './mix-cursor.js';
 
 export interface MixOptions<Weights = readonly number[]> {
   /** How likely each pipeline is to give the next row. One of weight 0 is not read. Default: equal. */
@@ -73,6 +73,7 @@ export function mix(pipelines: Sources, options: MixOptions<object>): Pipeline<u
         }),
       );
       const endless = branches.filter(({ weight }) => weight > 0).map(({ plan }) => plan?.endless);
+      const mayGain = (names && until === 'all') || branches.some(({ plan }) => plan?.revives);
       return {
         fingerprint: names
           ? fingerprintNamed(branches, until, undivided)
@@ -80,6 +81,7 @@ export function mix(pipelines: Sources, options: MixOptions<object>): Pipeline<u
         fresh: branches.every(({ plan }) => plan?.fresh),
         endless: until === 'all' ? endless.includes(true) : !endless.includes(false),
         rounds: (state: MixState) => roundsOfMix(branches, state),
+        revives: mayGain ? (state) => revivesMix(branches, until, state as MixState) : undefined,
         open: (pass, state) => openMix(branches, until, pass, state as MixState | undefined),
       };
     },

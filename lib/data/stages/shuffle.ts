@@ -3,8 +3,9 @@ import { TrackedList } from '../../state/tracked/list.js';
 import { shareOf } from '../indexed.js';
 import { END } from '../plan.js';
 import { draw } from '../random.js';
+import { isRevived } from '../revive.js';
 import { copierFor } from './copier.js';
-import { ENDED, type Stage } from './stage.js';
+import { endedIn, type Stage } from './stage.js';
 import { after, AGAIN, stepping, type Step } from './step.js';
 
 interface State<Row> {
@@ -27,9 +28,9 @@ export function shuffle<Row>(rows: number): Stage<Row, Row, State<Row>> {
       const size = shareOf(rows, pass.partition, pass.partitions);
       const buffer = new TrackedList(state?.buffer.slice());
       const { items } = buffer;
-      let draining = state?.draining ?? false;
+      let draining = state?.draining ? !isRevived(plan, pass, state.input) : false;
       let drawn = state?.drawn ?? 0;
-      const input = draining ? ENDED : await plan.open(pass, state?.input);
+      const input = draining ? endedIn(state?.input) : await plan.open(pass, state?.input);
 
       function exchange(row: Row): Row {
         const slot = Math.floor(draw(key, drawn++) * (items.length + 1));
@@ -52,7 +53,7 @@ export function shuffle<Row>(rows: number): Stage<Row, Row, State<Row>> {
       return {
         next: stepping<Row>(() => (draining ? drain() : after(input.next(), admit))),
         state: (): State<Row> => ({
-          input: draining ? null : input.state(),
+          input: draining && !plan.revives ? null : input.state(),
           draining,
           drawn,
           buffer: items,

@@ -44,7 +44,7 @@ export function addStage<In, Out, State>(
   input: StagedPlan<In>,
   stage: Stage<In, Out, State>,
 ): StagedPlan<Out> {
-  const { fingerprint, stages = 0 } = input;
+  const { fingerprint, stages = 0, revives } = input;
   return {
     fingerprint: [...(stages > 0 ? (fingerprint as unknown[]) : [fingerprint]), stage.name],
     fresh: stage.fresh ?? input.fresh,
@@ -52,6 +52,7 @@ export function addStage<In, Out, State>(
     stages: stages + 1,
     rounds: (state) =>
       stage.rounds?.(state as State) ?? roundsOf(input, (state as { input: unknown }).input),
+    revives: revives && ((state) => Boolean(state) && revives((state as { input: unknown }).input)),
     open(pass, state) {
       const key = fold(keyOf(pass, 'stage', stages + 1), pass.partition);
       return stage.open(input, pass, state as State | undefined, key);
@@ -61,6 +62,11 @@ export function addStage<In, Out, State>(
 
 /** Stands in for an input that has ended. */
 export const ENDED: Cursor<never> = { next: () => END, state: () => null, close() {} };
+
+/** Stands in for an input that had ended in this state, and keeps that for a later resume. */
+export function endedIn(state: unknown): Cursor<never> {
+  return { ...ENDED, state: () => state };
+}
 
 /** Makes a plan run on partition 0, as if there were no others. */
 export function confine<Row>(plan: Plan<Row>): Plan<Row> {

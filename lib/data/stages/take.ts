@@ -2,6 +2,7 @@ import { checkArgument, integer } from '../../options.js';
 import { shareOf } from '../indexed.js';
 import { END } from '../plan.js';
 import type { Stage } from './stage.js';
+import { after } from './step.js';
 
 interface State {
   input: unknown;
@@ -17,12 +18,12 @@ export function take<Row>(rows: number): Stage<Row, Row, State> {
       const share = shareOf(rows, pass.partition, pass.partitions);
       const input = await plan.open({ ...pass, watch: undefined }, state?.input);
       let taken = state?.taken ?? 0;
+      function count(row: Row | typeof END): Row | typeof END {
+        if (row !== END) taken++;
+        return row;
+      }
       return {
-        next() {
-          if (taken >= share) return END;
-          taken++;
-          return input.next();
-        },
+        next: () => (taken >= share ? END : after(input.next(), count)),
         state: (): State => ({ input: input.state(), taken }),
         close: () => input.close(),
       };

@@ -7,10 +7,11 @@ import { OwnedState } from '../../state/tracked/owned.js';
 import { A_NAME } from '../fingerprint.js';
 import { END, type Awaitable } from '../plan.js';
 import { randomFor, type Random } from '../random.js';
+import { isRevived } from '../revive.js';
 import { copyRow } from '../row.js';
 import { collect, isMany, isSyncMany, type Many } from './collect.js';
 import { EmptyLoopGuard } from './empty-loop-guard.js';
-import { ENDED, type Stage } from './stage.js';
+import { endedIn, type Stage } from './stage.js';
 import { after, AGAIN, stepping, type Step } from './step.js';
 
 /** A stage of your own, for `through`. All that it remembers must be in its state. */
@@ -29,7 +30,7 @@ export interface ThroughState<Out, State> {
   input: unknown;
   /** How many steps have run. */
   place: number;
-  /** The user's state, or `null` once the input has ended. */
+  /** The user's state, or `null` once it has been flushed. */
   own: State | null;
   /** What the last step has yet to give, last first. */
   rest: readonly Out[];
@@ -37,7 +38,7 @@ export interface ThroughState<Out, State> {
 
 const A_STAGE: Rule = ['an object { name, init, step, flush }', isObject];
 
-/** `label` names the stage in fingerprints and errors. */
+/** A built-in stage has a `label` for fingerprints and errors, and gives rows however many it needs. */
 export function through<In, Out, State extends object>(
   stage: StatefulStage<In, Out, State>,
   label?: string,
@@ -59,22 +60,32 @@ export function through<In, Out, State extends object>(
     fresh: true,
     async open(plan, pass, state, key) {
       const isFlushed = state?.own === null;
-      let own = isFlushed
-        ? null
-        : new OwnedState(state?.own ?? (await stage.init()), `In ${shown}, state`);
-      const input = own ? await plan.open(pass, state?.input) : ENDED;
+      const keep = (value: State): OwnedState<State> => new OwnedState(value, `In ${shown}, state`);
+      let own = isFlushed ? null : keep(state?.own ?? (await stage.init()));
+      let hasEnded = isFlushed && !isRevived(plan, pass, state.input);
+      const input = hasEnded ? endedIn(state?.input) : await plan.open(pass, state?.input);
       const rest = new TrackedList(state?.rest.slice());
-      const guard = new EmptyLoopGuard(shown, plan, input);
+      const guard = label ? undefined : new EmptyLoopGuard(shown, plan, input);
       let place = state?.place ?? 0;
 
       // A step that throws needs no undoing, since no state is taken of a cursor that has thrown.
       function run(row: In | typeof END): Step<Out> {
-        const { value } = own as OwnedState<State>;
-        const random = randomFor(key, place++);
-        if (row === END)
-          return after(after(stage.flush?.(value, random) ?? [], collectRows), holdLast);
-        const rows = stage.step(row, value, random);
+        if (row === END) return flush();
+        if (!own) return beginAgain(row);
+        const rows = stage.step(row, own.value, randomFor(key, place++));
         return isSyncMany<Out>(rows) ? drain(rows) : after(after(rows, collectRows), hold);
+      }
+      function flush(): Step<Out> {
+        if (!own || !stage.flush) return END;
+        const rows = stage.flush(own.value, randomFor(key, place++));
+        return after(after(rows ?? [], collectRows), holdLast);
+      }
+      /** A mix has gained rows since the flush, which gave all that the state held. */
+      function beginAgain(row: In): Step<Out> {
+        return after(stage.init(), (value) => {
+          own = keep(value);
+          return run(row);
+        });
       }
       /** The fast path: a sync step that yields at most one row needs no array. */
       function drain(rows: Iterable<Out>): Step<Out> {
@@ -86,28 +97,28 @@ export function through<In, Out, State extends object>(
         }
         if (all) return hold(all);
         own?.settle();
-        guard.note(result !== AGAIN);
+        guard?.note(result !== AGAIN);
         return result;
       }
       function hold(rows: Out[]): Step<Out> {
         own?.settle();
-        guard.note(rows.length > 0);
+        guard?.note(rows.length > 0);
         if (rows.length === 1) return rows[0];
         if (rows.length > 1) rest.restack(rows);
         return AGAIN;
       }
       function holdLast(rows: Out[]): Step<Out> {
-        own = null;
+        [own, hasEnded] = [null, true];
         rest.restack(rows);
         return AGAIN;
       }
       return {
         next: stepping<Out>(() => {
           if (rest.items.length > 0) return rest.pop();
-          return own ? after(input.next(), run) : END;
+          return hasEnded ? END : after(input.next(), run);
         }),
         state: (): ThroughState<Out, State> => ({
-          input: own && input.state(),
+          input: hasEnded && !plan.revives ? null : input.state(),
           place,
           own: own && own.value,
           rest: rest.items,

@@ -4,6 +4,7 @@ import { isIndexed, openIndexed } from '../../data/indexed.js';
 import { END, isPipeline, isThenable, PLAN, type Awaitable } from '../../data/plan.js';
 import type { Pass, Plannable } from '../../data/plan.js';
 import { epochKey } from '../../data/random.js';
+import { openPlan } from '../../data/revive.js';
 import { holdResources } from '../../data/traits.js';
 import { describe, DogearError } from '../../errors.js';
 import { isSameData, type Fingerprint } from '../position/fingerprints.js';
@@ -129,13 +130,14 @@ async function planPipeline(
   return {
     fingerprint: { kind: 'pipeline', endless: plan.endless, plan: plan.fingerprint },
     async open() {
-      const cursor = await plan.open(pass, saved()?.datasetState);
+      const cursor = await openPlan(plan, pass, saved()?.datasetState);
       return {
         next: () => cursor.next(),
         state: () => ({ datasetState: cursor.state() ?? null, fetcherState: null }),
         close: () => cursor.close(),
         place: stateAt,
         fresh: plan.fresh,
+        mayGain: plan.revives !== undefined,
         splitsItself: false,
       };
     },

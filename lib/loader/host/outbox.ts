@@ -110,10 +110,10 @@ export class Outbox {
     if (this.#rows.length > 0) this.send();
   }
 
-  end(): void {
+  end(changes: Delta['changes'] | undefined): void {
     if (this.#place !== 0) this.#sendChecksum();
     this.send();
-    this.tell({ type: 'ended' });
+    this.tell({ type: 'ended', changes });
   }
 
   /** Copies the row now, since its dataset may reuse it for the next. */

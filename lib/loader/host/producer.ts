@@ -76,9 +76,12 @@ export class Producer {
       this.#outbox.begin(source);
       if (await this.#serve(source)) {
         const finished = source;
+        const changes = source.mayGain
+          ? source.state && (await this.#delta(source.state))
+          : undefined;
         source = undefined;
         await finished.close();
-        this.#outbox.end();
+        this.#outbox.end(changes);
       }
     } catch (error) {
       this.#outbox.send();

@@ -13,6 +13,8 @@ export interface Source extends Omit<Cursor<unknown>, 'state'> {
   fresh: boolean;
   /** The user's code shares out the rows, and may have forgotten to. */
   splitsItself: boolean;
+  /** A resume may give it rows after its end, so its last state is kept. */
+  mayGain?: boolean;
 }
 
 /** What a partition is opened with. */

@@ -1,3 +1,4 @@
+import type { Delta } from '../../state/delta.js';
 import type { Skip, Start } from '../messages.js';
 import type { Feed } from '../scheduler/feed.js';
 import type { Position } from './loader-state.js';
@@ -18,6 +19,8 @@ export class Partition {
   feed: Feed | undefined;
   #replica: Replica;
   #stateAt: number;
+  /** What its position says once it has ended, if a resume may bring it more rows. */
+  #openEnd: Pick<Position, 'ended' | 'skipped'> | undefined;
 
   constructor({ partition, epoch, given, ended, skipped, stateAt, state }: Position) {
     this.id = partition;
@@ -63,18 +66,21 @@ export class Partition {
   /** Counts the rows drawn as given, and follows the state as far as they reach. */
   give(onSkip: (skip: Skip) => void): void {
     if (!this.feed) return;
+    const skippedBefore = this.skipped;
     this.given = this.drawn;
     this.ended = this.exhausted;
     for (const skip of this.feed.takeSkips(this.ended ? Infinity : this.given)) {
       this.skipped += skip.count;
       onSkip(skip);
     }
-    if (this.ended) return this.#forgetState();
+    const { lastChanges } = this.feed;
+    if (this.ended && !lastChanges) return this.#forgetState();
     for (const { changes, stateAt } of this.feed.takeDeltas(this.given)) {
       this.#replica.apply(changes);
       this.#stateAt = stateAt;
     }
     this.feed.dropRows(this.given);
+    if (this.ended && lastChanges) this.#keepOpen(lastChanges, skippedBefore);
   }
 
   /** Drops what was read ahead. */
@@ -88,6 +94,7 @@ export class Partition {
     this.epoch++;
     this.given = 0;
     this.ended = false;
+    this.#openEnd = undefined;
     this.#forgetState();
   }
 
@@ -101,7 +108,15 @@ export class Partition {
     const { id: partition, epoch, given, ended, skipped } = this;
     const stateAt = this.#stateAt;
     const held = stateAt > 0 ? hold(this.#replica) : { state: null, beyondJson: 0 };
-    return { partition, epoch, given, ended, skipped, stateAt, ...held };
+    return { partition, epoch, given, ended, skipped, stateAt, ...held, ...this.#openEnd };
+  }
+
+  /** Without a row it has no state. A resume then starts it anew, and meets its broken rows again. */
+  #keepOpen(lastChanges: Delta['changes'], skippedBefore: number): void {
+    this.stop();
+    if (this.given > 0) this.#replica.apply(lastChanges);
+    this.#stateAt = this.given;
+    this.#openEnd = { ended: false, skipped: this.given > 0 ? this.skipped : skippedBefore };
   }
 
   #forgetState(): void {

@@ -18,6 +18,8 @@ export class Feed {
   /** The partition's count of rows after the last one that has come. */
   received: number;
   endsAt: number | undefined;
+  /** They lead to the state after the end, if a resume may bring more rows. */
+  lastChanges: PlacedDelta['changes'] | undefined;
   /** Why no row comes after those received: an error in the dataset, or the loss of its worker. */
   fault: { error: unknown } | 'lost' | undefined;
   opened = false;

@@ -92,7 +92,7 @@ export class Supply {
 
   #hear(news: News, feed: Feed, { id, epoch }: Partition): void {
     if (news.type === 'chunk') feed.add(news);
-    else if (news.type === 'ended') feed.endsAt = feed.received;
+    else if (news.type === 'ended') [feed.endsAt, feed.lastChanges] = [feed.received, news.changes];
     else if (news.type === 'failed')
       feed.fault = { error: withOrigin(news.error, 'partition', id) };
     else if (news.type === 'warning') this.warnings.once(news.code, news.message);

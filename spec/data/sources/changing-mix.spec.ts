@@ -1,7 +1,16 @@
 import { from, jsonl, mix, paged } from 'dogear/data';
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
-import { expectRefusal, open, range, read, throughJson, warnings } from '../../loader/drive.js';
+import {
+  expectRefusal,
+  MODES,
+  open,
+  range,
+  read,
+  throughJson,
+  warnings,
+  written,
+} from '../../loader/drive.js';
 import { ofWeights } from '../build.js';
 
 const rowsOf = (name, size = 40) => range(size).map((n) => `${name} ${n}`);
@@ -33,7 +42,7 @@ describe('a mix with names', () => {
     ['on workers', [0, 1, 2], 150],
   ])('gives each row of each branch once, changed at every resume, %s', (_, workers, divisor) => {
     const leg = fc.record({
-      // One branch is never retired and has rows to spare, so no partition ends before the last leg.
+      // One branch is never retired and has rows to spare, so the epoch lasts until the last leg.
       weights: fc.record({ web: fc.constantFrom(0.1, 1, 3), code: weight, books: weight }),
       concurrency: count(5),
       workers: fc.constantFrom(...workers),
@@ -66,6 +75,129 @@ describe('a mix with names', () => {
       }),
       { numRuns: Math.ceil(fc.readConfigureGlobal().numRuns / divisor) },
     );
+  });
+
+  const holding = {
+    name: 'holding',
+    init: () => ({ rows: [] }),
+    *step(row, { rows }) {
+      if (rows.push(row) > 3) yield rows.shift();
+    },
+    flush: ({ rows }) => rows,
+  };
+  const STAGES = {
+    shuffle: (rows) => rows.shuffle(7),
+    filter: (rows) => rows.filter(() => true),
+    concurrent: (rows) => rows.map(async (row) => row, { concurrency: 3 }),
+    batch: (rows) => rows.batch(4).flatMap((all) => all),
+    through: (rows) => rows.through(holding),
+    take: (rows) => rows.take(1000),
+    list: (rows) => mix([rows, from([])], { until: 'all' }),
+    names: (rows) => mix({ rows, none: from([]) }, { until: 'all' }),
+  };
+
+  it('takes up a branch on partitions that had read the mix to its end', () => {
+    const sizes = fc.record({ a: count(9), b: count(9), c: count(9) });
+    const stages = fc.array(fc.constantFrom(...Object.keys(STAGES)), { maxLength: 4 });
+    const leg = fc.record({
+      weights: fc.record({ a: weight, b: weight, c: weight }).filter(({ a, b }) => a + b > 0),
+      // Without `prefetch`, states are rare and a resume drops rows.
+      prefetch: fc.constantFrom(undefined, 1, 3),
+      steps: count(6),
+    });
+    const legs = fc.array(leg, { minLength: 1, maxLength: 5 });
+    const run = fc.record({ seed: fc.nat(), partitions: count(3) });
+    return fc.assert(
+      fc.asyncProperty(
+        run,
+        sizes,
+        stages,
+        legs,
+        fc.nat(5),
+        async (run, sizes, stages, legs, addAt) => {
+          const last = { weights: { a: 1, b: 1, c: 1 } };
+          const branches = Object.fromEntries(
+            [...'abc'].map((name) => [name, from(rowsOf(name, sizes[name]))]),
+          );
+          const rows = [];
+          let state;
+          for (const [
+            at,
+            {
+              weights: { c, ...fewer },
+              steps,
+              prefetch,
+            },
+          ] of [...legs, last].entries()) {
+            const source = mixOf(at < addAt && steps ? fewer : { c, ...fewer }, branches);
+            const dataset = () => stages.reduce((each, name) => STAGES[name](each), source);
+            await using loader = open({ ...run, prefetch, dataset, batchSize: 1 }, state);
+            let left = steps ?? Infinity;
+            // The state is that of the last batch, also when the loop goes on to the epoch's end.
+            for await (const [row] of loader) {
+              rows.push(row);
+              state = throughJson(loader.stateDict());
+              if (--left === 0) break;
+            }
+          }
+          const all = [...'abc'].flatMap((name) => rowsOf(name, sizes[name]));
+          expect(rows.sort()).toEqual(all);
+        },
+      ),
+    );
+  });
+
+  it.each(MODES)('reads an added branch whole after a partition has ended, %s', async (_, mode) => {
+    const make = (more) => ({
+      ...{ ...mode, partitions: 2, batchSize: 4 },
+      ...written(
+        `data.mix({ a: data.from([...Array(40).keys()]).filter((n) => n % 2 || n < 4), ${more} }, { until: 'all' })`,
+      ),
+    });
+    const first = open(make(''));
+    const before = await read(first, { steps: 3 });
+    const after = await read(open(make('b: data.from([-1, -2, -3, -4])'), first.stateDict()));
+    const all = [-4, -3, -2, -1, ...range(40).filter((n) => n % 2 || n < 4)];
+    expect([...before, ...after].flat().sort((a, b) => a - b)).toEqual(all);
+  });
+
+  it.each([0, 1])(
+    'counts the rows skipped at the end of a partition with %i rows once',
+    async (good) => {
+      const check = (n) => (n % 2 || n < good ? n : JSON.parse('{'));
+      const dataset = () =>
+        mix({ a: from(range(20)) }, { until: 'all' }).map(check, { onError: 'skip' });
+      let loader;
+      for (const steps of [4, 2, undefined]) {
+        loader = open({ dataset, partitions: 2, batchSize: 1 }, loader?.stateDict());
+        await read(loader, { steps });
+      }
+      expect(loader.skipped).toBe(10 - good);
+    },
+  );
+
+  it('keeps the state of a stage without flush when its mix gains rows', async () => {
+    const unique = {
+      name: 'unique',
+      init: () => ({}),
+      step: (row, seen) => (seen[row] ? [] : [(seen[row] = row)]),
+    };
+    const make = (b) =>
+      mixOf({ a: 1, b }, { b: from(rowsOf('a', 50)) })
+        .through(unique)
+        .shuffle(99);
+    const rows = await inLegs([make(0), 5], [make(1)]);
+    expect(rows.flat().sort()).toEqual(rowsOf('a', 50).sort());
+  });
+
+  it('says why it needs the data of a retired branch, if that has gone too soon', async () => {
+    const first = open({ dataset: () => mixOf({ a: 1, b: 1 }), batchSize: 1 });
+    await read(first, { steps: 1 });
+    const state = first.stateDict();
+    state.positions[0].given += 10; // As when those rows were given without a state.
+    const gone = mixOf({ a: 0, b: 1 }, { a: jsonl('/no/such/folder/*.jsonl') });
+    const resume = () => read(open({ dataset: () => gone, batchSize: 1 }, state));
+    await expectRefusal(resume, 'WRONG_DATA', '"a" was retired', '/no/such/folder');
   });
 
   it('loses and repeats no row of a round when repeat() begins the mix anew', async () => {

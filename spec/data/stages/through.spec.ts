@@ -216,6 +216,13 @@ describe('bucket', () => {
     expect(rises.length / arrays.length).toBeGreaterThan(0.3);
   });
 
+  it('fills a pool of any number of rounds of its input', async () => {
+    const arrays = from([1, 2, 3])
+      .repeat()
+      .bucket({ length: () => 1, maxTokens: 3200 });
+    expect((await readRows(arrays, { most: 1 }))[0]).toHaveLength(3200);
+  });
+
   it.each([undefined, -1, NaN, '3'])('refuses the length %o', (size) =>
     expectRefusal(() => bucketed([size], { maxTokens: 8 }), 'INVALID_DATASET', "bucket's length"),
   );
