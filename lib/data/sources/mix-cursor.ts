@@ -4,41 +4,15 @@ import { isObject } from '../../state/kind.js';
 import { TrackedList } from '../../state/tracked/list.js';
 import { OwnedState } from '../../state/tracked/owned.js';
 import { closeAll } from '../close.js';
-import { compareBranch, isSameProportion } from '../fingerprint.js';
+import { isSameProportion } from '../fingerprint.js';
 import { END, type Cursor, type Pass } from '../plan.js';
 import { draw, fold, type Key } from '../random.js';
 import { isRevived } from '../revive.js';
 import { copyRow } from '../row.js';
-import { keyOf, roundsOf, type StagedPlan } from '../stages/stage.js';
+import { keyOf, type StagedPlan } from '../stages/stage.js';
 import { after, AGAIN, stepping, type Step } from '../stages/step.js';
-
-type Until = 'first' | 'all';
-
-export interface Branch<Row> {
-  /** A mix of a list has none. */
-  name: string | undefined;
-  weight: number;
-  /** A retired branch has none, unless a replay needs its rows. */
-  plan: StagedPlan<Row> | undefined;
-  makePlan(): Promise<StagedPlan<Row>>;
-}
-
-/** Branches are known by their index, which in a mix with names is that in `names`. */
-export interface MixState {
-  drawn: number;
-  /** The branches that have not ended. There are none once `until: 'first'` has ended the mix. */
-  live: number[];
-  /**
-   * Their states, and those of ended branches that may gain rows. An array would be one leaf, whose
-   * delta cannot use the tracked lists inside it.
-   */
-  inputs: Record<number, unknown>;
-  /** Those of the last draw. A state of the first release has none. */
-  weights?: readonly number[];
-  names?: readonly string[];
-  /** The fingerprint, as JSON, of the data that each branch's state belongs to. */
-  data?: readonly (string | null)[];
-}
+import { checkData, planToRead, startFrom } from './mix-state.js';
+import type { Branch, MixState, Until } from './mix-state.js';
 
 /** A branch that has not ended. `saved` stands for it until it is opened. */
 interface Live<Row> {
@@ -161,58 +135,6 @@ function unscanned<Item>(items: readonly Item[]): readonly Item[] {
   return new TrackedList([...items]).items;
 }
 
-/** The state in terms of today's branches. One that was added has had the weight 0 so far. */
-function startFrom(
-  state: MixState | undefined,
-  branches: Branch<unknown>[],
-  until: Until,
-): MixState {
-  const indexes = [...branches.keys()];
-  if (branches[0].name === undefined) {
-    return state ?? { drawn: 0, live: indexes.filter((i) => branches[i].weight > 0), inputs: {} };
-  }
-  const names = branches.map(({ name }) => name as string);
-  if (!state) return { drawn: 0, live: indexes, inputs: {}, names, data: names.map(() => null) };
-  // The loader sees no names inside a retired branch, but its state has them.
-  const gone = state.names?.find((name) => !names.includes(name));
-  if (gone !== undefined)
-    throw new DogearError('WRONG_DATA', `The mix has lost its branch ${quote(gone)}.`);
-  const old = names.map((name) => state.names?.indexOf(name) ?? -1);
-  const isLive = (i: number): boolean =>
-    old[i] < 0 ? until === 'all' || state.live.length > 0 : state.live.includes(old[i]);
-  return {
-    drawn: state.drawn,
-    live: indexes.filter(isLive),
-    inputs: old.map((index) => state.inputs[index]),
-    weights: old.map((index) => state.weights?.[index] ?? 0),
-    names,
-    data: old.map((index) => state.data?.[index] ?? null),
-  };
-}
-
-/** See `revives` of a plan. */
-export function revivesMix(branches: Branch<unknown>[], until: Until, saved?: MixState): boolean {
-  if (!saved) return false;
-  const state = startFrom(saved, branches, until);
-  const { live, inputs, weights } = state;
-  const hadEnded = live.every((index) => weights?.[index] === 0);
-  if (hadEnded && live.some((index) => branches[index].weight > 0)) return true;
-  return branches.some(
-    (branch, index) =>
-      inputs[index] !== undefined && planToRead(branch, index, state)?.revives?.(inputs[index]),
-  );
-}
-
-/** The plan of a branch that is not retired, once it is known to fit the branch's state. */
-function planToRead(
-  { name, plan }: Branch<unknown>,
-  index: number,
-  { data }: MixState,
-): StagedPlan<unknown> | undefined {
-  if (plan && data) checkData(name as string, data[index], plan.fingerprint);
-  return plan;
-}
-
 /** Only a replay reads a retired branch. Later stages decide by its rows what they give. */
 async function planRetired<Row>({ name, makePlan }: Branch<Row>): Promise<StagedPlan<Row>> {
   try {
@@ -226,33 +148,12 @@ async function planRetired<Row>({ name, makePlan }: Branch<Row>): Promise<Staged
   }
 }
 
-/** The loader does not look at a retired branch, so its data is checked here when it is read again. */
-function checkData(name: string, saved: string | null, fingerprint: unknown): string {
-  const now = JSON.stringify(fingerprint);
-  if (saved === null || saved === now) return now;
-  const comparison = compareBranch(name, JSON.parse(saved), JSON.parse(now));
-  if ('changes' in comparison) return now;
-  const advice = 'Restore its data, or retire it and add the new data under another name.';
-  throw new DogearError(
-    'WRONG_DATA',
-    `${comparison.refusal} It was ${saved}, and is ${now}. ${advice}`,
-  );
-}
-
 /** Each branch has a key of its own, so that equal pipelines draw differently. */
 function keyOfBranch(pass: Pass, name: string | undefined, index: number): Key {
   if (name === undefined) return keyOf(pass, 'branch', index);
   let key = keyOf(pass, 'name', name.length);
   for (let i = 0; i < name.length; i++) key = fold(key, name.charCodeAt(i));
   return key;
-}
-
-/** See `roundsOf`. It is given the state of a cursor of these very branches. */
-export function roundsOfMix(branches: Branch<unknown>[], { live, inputs }: MixState): number[] {
-  return live.flatMap((index) => {
-    const { plan } = branches[index];
-    return plan ? roundsOf(plan, inputs[index]) : [];
-  });
 }
 
 function warnOfEarlyEnd(

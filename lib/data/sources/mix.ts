@@ -6,7 +6,8 @@ import type { NamedMix } from '../fingerprint.js';
 import { Pipeline } from '../pipeline.js';
 import { PLAN, type Plannable } from '../plan.js';
 import { isUndivided } from '../traits.js';
-import { openMix, revivesMix, roundsOfMix, type Branch, type MixState } from './mix-cursor.js';
+import { openMix } from './mix-cursor.js';
+import { revivesMix, roundsOfMix, type Branch, type MixState } from './mix-state.js';
 
 export interface MixOptions<Weights = readonly number[]> {
   /** How likely each pipeline is to give the next row. One of weight 0 is not read. Default: equal. */

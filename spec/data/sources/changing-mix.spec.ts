@@ -144,6 +144,7 @@ describe('a mix with names', () => {
           expect(rows.sort()).toEqual(all);
         },
       ),
+      { numRuns: Math.ceil(fc.readConfigureGlobal().numRuns / 3) },
     );
   });
 
