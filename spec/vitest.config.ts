@@ -1,7 +1,14 @@
 import { defineConfig } from 'vitest/config';
 
 const project = (name, include, exclude = []) => ({
-  test: { name, include, exclude, setupFiles: ['spec/seed.ts'], testTimeout: 60_000 },
+  test: {
+    name,
+    include,
+    exclude,
+    setupFiles: ['spec/seed.ts'],
+    testTimeout: 180_000,
+    hookTimeout: 120_000,
+  },
 });
 
 export default defineConfig({

@@ -1,13 +1,12 @@
 /** The parts by which a diff guesses. Their faults would cost only time or bytes. */
 import { describe, expect, it } from 'vitest';
 import { withDevice } from '../../lib/state/device.js';
-import { patchTensor } from '../../lib/state/diff/binary.js';
+import { patchTensor } from '../../lib/state/diff/tensor.js';
 import { fingerprint } from '../../lib/state/diff/fingerprint.js';
 import { ItemIndex } from '../../lib/state/diff/item-index.js';
 import { isSame, isSameRow, skipItems, skipNumbers } from '../../lib/state/diff/scan.js';
 import { weigh, weighEdit } from '../../lib/state/diff/weigh.js';
 import { childrenOf } from '../../lib/state/kind.js';
-import { Trail } from '../../lib/state/path.js';
 import { samplePositions } from '../../lib/state/tensor.js';
 import { times } from './exact.js';
 
@@ -147,25 +146,23 @@ describe('an index of items', () => {
 });
 
 describe("a patch from a device's excerpts", () => {
-  const before = Int32Array.from(range(400));
+  const before = Int32Array.from(range(8192)); // Two blocks are few enough of these to be patched.
   function patchBy(after, ranges) {
     const bytes = new Uint8Array(after.buffer);
     const differences = () => ranges.map(([at, end]) => ({ at, bytes: bytes.slice(at, end) }));
     const live = { dtype: 'int32', shape: [after.length], dataSync: () => after };
-    return withDevice({ differences, sweep() {} }, () =>
-      patchTensor(host(before), live, new Trail()),
-    );
+    return withDevice({ differences, sweep() {} }, () => patchTensor(host(before), live));
   }
   const spelt = ({ pieces }) => pieces.map(({ from, count, added }) => [from, count, ...added]);
 
   it('holds only the bytes in them that differ', () => {
-    const after = before.with(0, 9).with(110, 9).with(130, 9).with(399, -1);
-    const patch = patchBy(after, [[0, 100], [400, 600], [700, 800], [1500, 1600]]); // prettier-ignore
+    const after = before.with(0, 9).with(110, 9).with(130, 9).with(8191, -1);
+    const patch = patchBy(after, [[0, 1024], [4096, 5120], [31744, 32768]]); // prettier-ignore
     expect(spelt(patch)).toEqual([
       [0, 0, 9],
       [1, 439, 9],
       [441, 79, 9],
-      [521, 1075, 255, 255, 255, 255],
+      [521, 32244, 255, 255, 255], // The low byte of 8191 is 255 already.
     ]);
   });
 

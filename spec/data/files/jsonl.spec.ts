@@ -191,6 +191,6 @@ describe('bad input', () => {
     expect(() => text('a', { encoding: 'klingon' })).toThrow(/name of an encoding/);
     expect(() => jsonl([])).toThrow(/takes a path/);
     expect(() => jsonl(undefined as never)).toThrow(/takes a path/);
-    expect(() => jsonl('https://user:secret@localhost/a')).toThrow(/^(?!.*secret).*"https:\/\/"/);
+    expect(() => jsonl('ftp://user:secret@localhost/a')).toThrow(/^(?!.*secret).*"ftp:\/\/"/);
   });
 });
