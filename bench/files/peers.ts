@@ -111,8 +111,11 @@ export const duckdb: Reader = async ({ format, path }, use) => {
   instance.closeSync();
 };
 
+/** It is installed by hand, since its native part needs Node 22. */
+export const POLARS = 'nodejs-polars';
+
 export const polars: Reader = async ({ format, path }, use) => {
-  const { default: pl } = await import('nodejs-polars');
+  const { default: pl } = await import(POLARS);
   const frame = {
     jsonl: () => pl.scanJson(path).collectSync(),
     csv: () => pl.readCSV(path, { inferSchemaLength: 0 }),

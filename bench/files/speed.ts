@@ -1,7 +1,16 @@
 /** A whole pass, inline and resumable after every batch, beside the fastest other readers. */
 import { atLeast, figure, printTable } from '../report.js';
 import { BATCH_SIZE, timeLoader } from './dataset.js';
-import { carefulLoop, duckdb, hyparquet, polars, shuffling, udsv, type Reader } from './peers.js';
+import {
+  carefulLoop,
+  duckdb,
+  hyparquet,
+  POLARS,
+  polars,
+  shuffling,
+  udsv,
+  type Reader,
+} from './peers.js';
 import type { Recipe, Sample } from './samples.js';
 import { inTurns, median, millisOf, spread, type Setting } from './setting.js';
 
@@ -36,7 +45,7 @@ function contest({ title, peer, target, recipes, more = [], buffer }: Contest) {
       { ...recipe, text: 'short rows' as const },
     ]);
     // npm leaves out its native part on some versions of Node.
-    const hasPolars = engines && (await import('nodejs-polars').then(Boolean, () => false));
+    const hasPolars = engines && (await import(POLARS).then(Boolean, () => false));
     const table: Record<string, string>[] = [];
     for (const recipe of [...targeted, ...more]) {
       const file = sample(recipe);
