@@ -47,3 +47,4 @@ if (found !== length) throw new Error(`Found ${found} rows of ${length}.`);
 const seconds = (performance.now() - start) / 1000;
 console.log(JSON.stringify({ seconds, megabytes: (process.resourceUsage().maxRSS * 1024) / 1e6 }));
 console.log(JSON.stringify({ seconds, megabytes: (process.resourceUsage().maxRSS * 1024) / 1e6 }));
+console.log(JSON.stringify({ seconds, megabytes: (process.resourceUsage().maxRSS * 1024) / 1e6 }));

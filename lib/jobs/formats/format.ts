@@ -1,5 +1,11 @@
 import { describe, DogearError } from '../../errors.js';
-import { builtInKindOf, childrenOf, isContainer, isObject, type PlainObject } from '../../state/kind.js';
+import {
+  builtInKindOf,
+  childrenOf,
+  isContainer,
+  isObject,
+  type PlainObject,
+} from '../../state/kind.js';
 import { SizeGuard } from '../../state/limits.js';
 import { formatPath, MAX_DEPTH, type Key } from '../../state/path.js';
 import type { Fields } from './schema.js';
@@ -42,7 +48,8 @@ export function asList(results: unknown): unknown[] {
     if (depth > 2 * MAX_DEPTH) return false;
     for (let i = 0; i < children.length; i++) {
       const child = children[i];
-      if (isObject(child) && !isFlat(child) && !visit(child, depth + 1, depth === 0 ? [i] : path)) return false;
+      if (isObject(child) && !isFlat(child) && !visit(child, depth + 1, depth === 0 ? [i] : path))
+        return false;
     }
     return true;
   };
