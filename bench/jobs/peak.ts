@@ -41,10 +41,11 @@ async function versions(): Promise<number> {
   return rows;
 }
 
+const TASKS = { job, hung, ledger, versions };
+
 const start = performance.now();
-const found = await { job, hung, ledger, versions }[task as 'job']();
+const found = await TASKS[task as keyof typeof TASKS]();
 if (found !== length) throw new Error(`Found ${found} rows of ${length}.`);
 const seconds = (performance.now() - start) / 1000;
-console.log(JSON.stringify({ seconds, megabytes: (process.resourceUsage().maxRSS * 1024) / 1e6 }));
-console.log(JSON.stringify({ seconds, megabytes: (process.resourceUsage().maxRSS * 1024) / 1e6 }));
-console.log(JSON.stringify({ seconds, megabytes: (process.resourceUsage().maxRSS * 1024) / 1e6 }));
+const megabytes = (process.resourceUsage().maxRSS * 1024) / 1e6;
+console.log(JSON.stringify({ seconds, megabytes }));
