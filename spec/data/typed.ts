@@ -1,4 +1,4 @@
-/** Compiled by types.spec.ts, and never run. */
+/** Compiled by types.long.spec.ts, and never run. */
 import { from, mix, paged, sharded, text, type Pipeline } from '../../lib/data/index.js';
 
 type Same<A, B> =

@@ -1,4 +1,4 @@
-/** Is only compiled, by options.spec.ts. */
+/** Is only compiled, by options.long.spec.ts. */
 import { from } from 'dogear/data';
 import { DataLoader, type LoaderOptions } from 'dogear/loader';
 import { expectTypeOf } from 'vitest';
