@@ -12,7 +12,7 @@ import { runWith } from '../storage/processes.js';
 import { catchWarnings, contents, flipBit, memory, reading } from './stores.js';
 import { rejection, saveSteps, stateAt } from './stores.js';
 
-/** Makes a file say version 3, with the checksum that docs/checkpoint-format.md asks for. */
+/** Makes a file say version 3, with the checksum that docs/contributing/checkpoint-format.md asks for. */
 async function upgrade(storage, key) {
   const file = Buffer.from(await storage.get(key));
   const sum = (...spans) => crc32(Buffer.concat([Buffer.from(key), ...spans]));

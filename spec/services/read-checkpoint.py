@@ -1,4 +1,4 @@
-"""Reads a store and an export as docs/checkpoint-format.md describes them, and prints JSON."""
+"""Reads a store and an export as docs/contributing/checkpoint-format.md describes them, and prints JSON."""
 import json
 import sys
 import zlib

@@ -1,7 +1,7 @@
 import { crc32 } from 'node:zlib';
 import { DogearError, quoteWhole } from '../../errors.js';
 
-/** The version of a file that needs nothing later. docs/checkpoint-format.md describes them all. */
+/** The version of a file that needs nothing later. docs/contributing/checkpoint-format.md describes them all. */
 export const VERSION = 1;
 const NEWEST_VERSION = 2;
 

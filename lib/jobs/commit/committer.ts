@@ -13,7 +13,7 @@ import { Publisher } from './publisher.js';
 import { checkIsTrusted } from './suspect.js';
 import { TakeOver } from './take-over.js';
 
-/** A rank's end of the protocol that docs/job-format.md describes. All ranks make the same calls. */
+/** A rank's end of the protocol that docs/contributing/job-format.md describes. All ranks make the same calls. */
 export class JobCommitter {
   readonly team: Team;
   readonly publisher: Publisher;

@@ -1,4 +1,4 @@
-/** The numbers of the delta format, which docs/delta-format.md describes. None may ever change. */
+/** The numbers of the delta format, which docs/contributing/delta-format.md describes. None may ever change. */
 import type { BinaryKind } from '../kind.js';
 import { MAX_DEPTH } from '../path.js';
 
