@@ -4,7 +4,9 @@ export const read = (path) => readFileSync(path, 'utf8');
 
 export const PAGES = [
   'README.md',
-  ...readdirSync('docs').flatMap((name) => (name.endsWith('.md') ? `docs/${name}` : [])),
+  ...readdirSync('docs', { recursive: true }).flatMap((name) =>
+    name.endsWith('.md') ? `docs/${name}` : [],
+  ),
 ];
 
 /** A page's blocks of JavaScript or TypeScript. One whose first line is `// a.js` has that name. */
