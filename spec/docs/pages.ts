@@ -9,10 +9,10 @@ export const PAGES = [
   ),
 ];
 
-/** A page's blocks of JavaScript or TypeScript. One whose first line is `// a.js` has that name. */
+/** A page's blocks of JavaScript or TypeScript. One whose first line is `// a.mjs` is that file. */
 export function samplesOf(page) {
-  return Array.from(read(page).matchAll(/^```([jt]s)\n(.*?)^```/gms), ([, kind, code], index) => ({
-    name: /^\/\/ (\w+\.[jt]s)\n/.exec(code)?.[1] ?? `sample-${index + 1}.${kind}`,
-    code,
-  }));
+  return Array.from(read(page).matchAll(/^```([jt]s)\n(.*?)^```/gms), ([, kind, code], index) => {
+    const file = /^\/\/ ([\w-]+\.m?[jt]s)\n/.exec(code)?.[1];
+    return { name: file ?? `sample-${index + 1}.${kind}`, isFile: file !== undefined, code };
+  });
 }
