@@ -1,8 +1,8 @@
 /** The folders of lib/, each with the folders that it may import. */
 const LAYERS = {
   state: [],
-  storage: [],
-  ranks: ['storage', 'checkpoint'],
+  storage: ['state'],
+  ranks: ['storage'],
   data: ['state', 'storage'],
   loader: ['state', 'data'],
   checkpoint: ['state', 'storage', 'ranks'],
@@ -13,7 +13,14 @@ const LAYERS = {
 };
 const FOLDERS = [...Object.keys(LAYERS), 'cli'];
 
+/** The other folders use lib/state through these files alone. */
+const STATE_DOORS = ['values', 'snapshots', 'encoding', 'device'];
+
 const ALWAYS = [
+  {
+    regex: `^(\\.\\./)+state/(?!(${STATE_DOORS.join('|')})\\.js$)`,
+    message: `Use lib/state through one of its doors: ${STATE_DOORS.join(', ')}.`,
+  },
   { regex: '^dogear(/|$)', message: 'Inside lib/, import by relative path.' },
   {
     regex: '^@(tensorflow|aws-sdk)/',
@@ -52,6 +59,7 @@ module.exports = {
       },
     },
     { files: 'spec/**', rules: { '@typescript-eslint/no-dynamic-delete': 'off' } },
+    restrict('lib/cli/**', '(\\.\\./)+', FOLDERS),
     restrict('lib/*.ts', '\\./', []),
     ...Object.entries(LAYERS).map(([layer, allowed]) =>
       restrict(

@@ -6,7 +6,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import pRetry from 'p-retry';
 import pg from 'pg';
-import { findFreePort } from '../../lib/cluster/provider/free-port.js';
+import { findFreePort } from '../../lib/cluster/provider/tunnel.js';
 
 const INSTALLED = '.ci/postgres/prefix';
 /** PostgreSQL refuses to run as root, so there it runs as `nobody`. */

@@ -1,7 +1,7 @@
 /** Reads the files of one checkpoint: its own, and those of its chain back to the base. */
 import pMap, { pMapIterable } from 'p-map';
 import { chainOf, linksOf, type Checkpoint } from './commit/manifest.js';
-import { foreign } from './format/checksum.js';
+import { foreign } from '../storage/checksum.js';
 import { metadataKey, type CheckpointMetadata, type PartMetadata } from './metadata.js';
 import { Assembly, readPart, type ReadPart } from './part/decode.js';
 import type { PartReader } from './storage-reader.js';

@@ -4,7 +4,7 @@ import type { Storage } from '../storage/storage.js';
 import { lost, readHead, type Head } from './commit/head.js';
 import { manifestKey, partsFolder } from './commit/keys.js';
 import { namedBy, type Checkpoint, type Manifest } from './commit/manifest.js';
-import { isDamage } from './format/checksum.js';
+import { isDamage } from '../storage/checksum.js';
 
 export interface Choice<Value> {
   checkpoint: Checkpoint;

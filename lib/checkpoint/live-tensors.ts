@@ -1,8 +1,12 @@
-import { mapChildren } from '../state/copy.js';
 import { library } from '../state/device.js';
-import { isContainer, kindOf } from '../state/kind.js';
-import { Trail } from '../state/path.js';
-import type { HostTensor, LiveTensor } from '../state/tensor.js';
+import {
+  isContainer,
+  kindOf,
+  mapChildren,
+  Trail,
+  type HostTensor,
+  type LiveTensor,
+} from '../state/values.js';
 
 /** After `useTensorflow`, turns host records into tensors. It takes over the states' binary data. */
 export function withLiveTensors<T>(states: T[]): T[] {

@@ -1,6 +1,6 @@
 /** What a `StorageWriter` and a `StorageReader` are told. Every key is a key of the storage. */
-import type { Key } from '../state/path.js';
-import type { NamedTensor } from './format/safetensors.js';
+import type { Key } from '../state/values.js';
+import type { NamedTensor } from './safetensors.js';
 
 /** The checkpoint that is about to be written. */
 export interface CheckpointPlan {

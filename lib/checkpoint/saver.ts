@@ -1,21 +1,25 @@
 import { DogearError } from '../errors.js';
-import { captureIfRemote } from '../state/async/capture.js';
-import { CaptureReader } from '../state/async/reader.js';
-import { copy } from '../state/copy.js';
-import { Trail } from '../state/path.js';
-import type { Save, Settings } from './commit/committer.js';
+import { captureIfRemote, CaptureReader } from '../state/snapshots.js';
+import { copy, Trail } from '../state/values.js';
+import type { CommitSettings, Save } from './commit/committer.js';
 import type { PartMetadata } from './metadata.js';
 import { Baseline, type Difference } from './part/baseline.js';
-import { encodeDelta, encodeFold, encodeSteps, encodeWhole } from './part/encode.js';
-import type { Part, Place } from './part/encode.js';
+import {
+  encodeDelta,
+  encodeFold,
+  encodeSteps,
+  encodeWhole,
+  type Part,
+  type PartAddress,
+} from './part/encode.js';
 import { Links } from './part/links.js';
 import { costOfValue, PART_COST } from './part/load-cost.js';
-import { costOfStep, Sections, type Step } from './part/sections.js';
+import { costOfStep, Sections, type PartOperation } from './part/sections.js';
 import { resolveStandIns, type Cleared, type PlacedRevision, type Resolved } from './stand-ins.js';
 import type { PartWriter } from './storage-writer.js';
 
 /** A state as it was at the call of `save`. */
-export interface Capture {
+export interface PendingState {
   /** Brings the baseline up to the state's plain data. It is called at the save's turn. */
   take(): Captured | Promise<Captured>;
   /** Lets go of the tensors that are still on a GPU, whether or not they were taken. */
@@ -48,7 +52,7 @@ export class Saver {
 
   constructor(
     readonly writer: PartWriter,
-    readonly settings: Settings,
+    readonly settings: CommitSettings,
   ) {}
 
   /**
@@ -56,7 +60,7 @@ export class Saver {
    * whole copy while earlier work may still use the baseline, and otherwise only what changed.
    * Tensors on a GPU stay there until the save's turn, when only what changed is read back.
    */
-  capture(state: unknown, isIdle: boolean): Capture {
+  capture(state: unknown, isIdle: boolean): PendingState {
     const resolved = resolveStandIns(state, this.#cleared);
     try {
       return this.#capturePlain(resolved, isIdle);
@@ -69,7 +73,7 @@ export class Saver {
     }
   }
 
-  #capturePlain({ plain, revisions, cleared }: Resolved, isIdle: boolean): Capture {
+  #capturePlain({ plain, revisions, cleared }: Resolved, isIdle: boolean): PendingState {
     this.#cleared = cleared;
     const remote = captureIfRemote(plain);
     if (remote) {
@@ -103,9 +107,9 @@ export class Saver {
     this.#reader.clear();
   }
 
-  toSave(step: number, capture: Capture, signal: AbortSignal | undefined): Save<PartMetadata> {
+  toSave(step: number, capture: PendingState, signal: AbortSignal | undefined): Save<PartMetadata> {
     const { rank, worldSize } = this.settings;
-    let place: Place;
+    let place: PartAddress;
     let captured: Captured;
     let delta: Part | undefined;
     return {
@@ -127,12 +131,12 @@ export class Saver {
   }
 
   /** Brings the sections up to date. It gives no part where a whole one would be better. */
-  #toDelta({ difference, revisions }: Captured, place: Place): Part | undefined {
+  #toDelta({ difference, revisions }: Captured, place: PartAddress): Part | undefined {
     const isPlain = this.#sections.isEmpty && revisions.length === 0;
     const ofSections = this.#sections.advance(revisions);
     const links = this.#links;
     if (!difference || !links) return undefined;
-    const steps: Step[] = [{ op: 'differ', difference }, ...ofSections];
+    const steps: PartOperation[] = [{ op: 'differ', difference }, ...ofSections];
     const own = encodeDelta(steps, isPlain, place);
     const { bytes } = own.metadata;
     const allowance = this.settings.worldSize > 1 ? ALLOWANCE.amongRanks : ALLOWANCE.alone;
@@ -146,7 +150,7 @@ export class Saver {
     return part;
   }
 
-  #toWhole({ baseline }: Captured, place: Place): Part {
+  #toWhole({ baseline }: Captured, place: PartAddress): Part {
     const whole = this.#sections.lendWith(baseline);
     const part = encodeWhole(whole, place);
     const { bytes } = part.metadata;

@@ -1,8 +1,6 @@
 /** Finds the objects in a saved state that stand for other data: loaders, trackers and their like. */
-import { isObject, kindOf, setOwn, type PlainObject } from '../state/kind.js';
-import { Trail, type Key } from '../state/path.js';
-import { OUTLINE, Revision, type Outlined } from '../state/revision.js';
-import { watcherOf } from '../state/tracked/contract.js';
+import { OUTLINE, Revision, watcherOf, type Outlined } from '../state/snapshots.js';
+import { isObject, kindOf, setOwn, Trail, type Key, type PlainObject } from '../state/values.js';
 
 export interface PlacedRevision {
   path: Key[];

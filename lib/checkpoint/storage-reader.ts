@@ -1,9 +1,9 @@
 import pMap from 'p-map';
 import { quote } from '../errors.js';
 import type { Storage } from '../storage/storage.js';
-import { damaged } from './format/checksum.js';
-import { decodeRecord } from './format/record.js';
-import { decodeSafetensors } from './format/safetensors.js';
+import { damaged } from '../storage/checksum.js';
+import { decodeRecord } from '../storage/record.js';
+import { decodeSafetensors } from './safetensors.js';
 import { FILES_AT_ONCE, groupByKey, metadataKey } from './metadata.js';
 import type { BytesReadRequest, CheckpointMetadata, TensorReadRequest } from './metadata.js';
 

@@ -1,7 +1,7 @@
 import pMap from 'p-map';
 import type { Storage } from '../storage/storage.js';
-import { putRecord } from './format/record.js';
-import { encodeSafetensors } from './format/safetensors.js';
+import { putRecord } from '../storage/record.js';
+import { encodeSafetensors } from './safetensors.js';
 import { FILES_AT_ONCE, groupByKey, metadataKey } from './metadata.js';
 import type { BytesWriteRequest, CheckpointMetadata } from './metadata.js';
 import type { CheckpointPlan, TensorWriteRequest } from './metadata.js';

@@ -5,19 +5,19 @@ import type { Storage } from '../storage/index.js';
 import { toStorage } from '../storage/location.js';
 import { Chain } from './chain.js';
 import { choose, warnOfDamagedHead } from './choose.js';
-import type { Settings } from './commit/committer.js';
+import type { CommitSettings } from './commit/committer.js';
 import { Follower } from './commit/follower.js';
 import type { Generation } from './commit/generation.js';
 import { readHead } from './commit/head.js';
 import { Leader } from './commit/leader.js';
 import type { Checkpoint } from './commit/manifest.js';
-import { findDamage } from './format/checksum.js';
+import { findDamage } from '../storage/checksum.js';
 import { withLiveTensors } from './live-tensors.js';
 import { isPartFile } from './metadata.js';
 import { A_LOCATION, A_STEP, A_STEP_OR_TAG, A_TAG } from './options.js';
 import { CALL_RULES, SAVE_RULES, STORE_RULES } from './options.js';
 import type { CallOptions, SaveOptions, StoreOptions } from './options.js';
-import { Saver, type Capture } from './saver.js';
+import { Saver, type PendingState } from './saver.js';
 import { StorageReader, type PartReader } from './storage-reader.js';
 import { StorageWriter } from './storage-writer.js';
 import { Turns } from './turns.js';
@@ -32,7 +32,7 @@ import { Turns } from './turns.js';
  * for await (const batch of loader) await store.save(loader.step, { loader });
  */
 export class CheckpointStore {
-  readonly #settings: Settings;
+  readonly #settings: CommitSettings;
   readonly #reader: PartReader;
   readonly #saver: Saver;
   readonly #turns = new Turns();
@@ -203,12 +203,12 @@ export class CheckpointStore {
   }
 
   /** A refused save still takes its turn, so that the ranks stay in step and all hear of it. */
-  #capture(step: number, state: unknown, tag: string | undefined): Capture {
+  #capture(step: number, state: unknown, tag: string | undefined): PendingState {
     try {
       checkArgument('save', 'step', step, A_STEP);
       if (tag !== undefined) checkArgument('save', 'tag', tag, A_TAG);
       const capture = this.#saver.capture(state, this.#turns.isIdle);
-      const take: Capture['take'] = () => {
+      const take: PendingState['take'] = () => {
         if (step < this.#leastStep) throw earlierStep(step, this.#leastStep);
         this.#leastStep = step;
         return capture.take();

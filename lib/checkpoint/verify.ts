@@ -5,8 +5,8 @@ import { isKept } from './choose.js';
 import { REVOKED } from './commit/generation.js';
 import { readHead, type Head } from './commit/head.js';
 import { claimKey, highest, listFolder, manifestKey } from './commit/keys.js';
-import { findDamage, foreign } from './format/checksum.js';
-import { decodeRecord } from './format/record.js';
+import { findDamage, foreign } from '../storage/checksum.js';
+import { decodeRecord } from '../storage/record.js';
 import { StorageReader } from './storage-reader.js';
 
 export interface Verification {

@@ -1,12 +1,20 @@
 /** Says what changed between two states, for a person and not for a tracker. */
-import { bytesOf, bytesPerElement, type Binary } from '../state/bytes.js';
-import { equal } from '../state/diff/equal.js';
-import { isBinary, isObject, kindOf, type BinaryKind, type PlainObject } from '../state/kind.js';
-import type { Key } from '../state/path.js';
-import type { HostTensor } from '../state/tensor.js';
+import {
+  bytesOf,
+  bytesPerElement,
+  equal,
+  isBinary,
+  isObject,
+  kindOf,
+  type Binary,
+  type BinaryKind,
+  type HostTensor,
+  type Key,
+  type PlainObject,
+} from '../state/values.js';
 import { summarise } from './tree.js';
 
-export interface Difference {
+export interface PathDifference {
   path: Key[];
   change: 'added' | 'removed' | 'changed' | 'reordered';
   /** Summaries, as the tree shows them. */
@@ -20,7 +28,11 @@ export interface Difference {
 const MOST_SCALARS = 8;
 const MOST_OBJECTS = 1000;
 
-export function listDifferences(before: unknown, after: unknown, path: Key[] = []): Difference[] {
+export function listDifferences(
+  before: unknown,
+  after: unknown,
+  path: Key[] = [],
+): PathDifference[] {
   if (equal(before, after)) return [];
   const [oldChildren, newChildren] = [childrenOf(before), childrenOf(after)];
   if (!oldChildren || !newChildren || kindOf(before) !== kindOf(after)) {
@@ -29,7 +41,7 @@ export function listDifferences(before: unknown, after: unknown, path: Key[] = [
     return [{ path, change: 'changed', ...summaries, changedElements: count }];
   }
   const keys = new Set([...oldChildren.keys(), ...newChildren.keys()]);
-  const differences = [...keys].flatMap((key): Difference[] => {
+  const differences = [...keys].flatMap((key): PathDifference[] => {
     const [old, now, at] = [oldChildren.get(key), newChildren.get(key), [...path, key]];
     if (!oldChildren.has(key)) return [{ path: at, change: 'added', after: summarise(now) }];
     if (!newChildren.has(key)) return [{ path: at, change: 'removed', before: summarise(old) }];

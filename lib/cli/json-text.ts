@@ -1,5 +1,5 @@
 /** Writes JSON in pieces, since that of a large state is longer than a string can be. */
-import { isObject } from '../state/kind.js';
+import { isObject } from '../state/values.js';
 
 /** About how much goes into a piece. It is a multiple of 3, so that pieces of base64 join up. */
 const PIECE = 3 * 2 ** 14;

@@ -1,6 +1,11 @@
-import type { Binary } from '../state/bytes.js';
-import { isBinary, kindOf, MARK, type PlainObject } from '../state/kind.js';
-import type { HostTensor } from '../state/tensor.js';
+import {
+  isBinary,
+  kindOf,
+  MARK,
+  type Binary,
+  type HostTensor,
+  type PlainObject,
+} from '../state/values.js';
 
 /**
  * A state as JSON. What JSON lacks becomes an object that names its type under `$dogear`, a key

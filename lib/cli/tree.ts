@@ -1,8 +1,13 @@
 /** Shows a state to a person. */
 import { quote } from '../errors.js';
-import type { Binary } from '../state/bytes.js';
-import { isBinary, isContainer, kindOf, type PlainObject } from '../state/kind.js';
-import type { HostTensor } from '../state/tensor.js';
+import {
+  isBinary,
+  isContainer,
+  kindOf,
+  type Binary,
+  type HostTensor,
+  type PlainObject,
+} from '../state/values.js';
 import { formatBytes } from './terminal.js';
 
 export interface TreeLimits {

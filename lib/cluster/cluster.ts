@@ -1,7 +1,7 @@
 import { DogearError } from '../errors.js';
 import { interruptionHandled, onInterruption } from './interruption.js';
 import type { Launcher } from './launcher.js';
-import { readRun, type Run, type RunOptions } from './run-options.js';
+import { readRun, type RunSettings, type RunOptions } from './run-options.js';
 import type { RunResult } from './supervise.js';
 
 /** A place to run ranks. `createCluster` makes one. */
@@ -52,7 +52,7 @@ export class Cluster {
     return this.destroy();
   }
 
-  async #run(run: Run, signal: AbortSignal): Promise<RunResult> {
+  async #run(run: RunSettings, signal: AbortSignal): Promise<RunResult> {
     await this.#ready(signal);
     return this.#launcher.run(run, signal);
   }

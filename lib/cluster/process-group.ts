@@ -1,9 +1,10 @@
 import { spawn, type ChildProcessByStdio } from 'node:child_process';
 import { once } from 'node:events';
+import { existsSync } from 'node:fs';
+import { readdir, readFile } from 'node:fs/promises';
 import { constants } from 'node:os';
 import type { Readable } from 'node:stream';
 import { DogearError, quoteWhole } from '../errors.js';
-import { hasLivingMembers, signalGroup } from './group-members.js';
 import { guard } from './guard.js';
 import { pause } from './pause.js';
 import type { Ending } from './supervise.js';
@@ -95,4 +96,25 @@ function notStarted(program: string, cause: NodeJS.ErrnoException, advice: strin
     return new DogearError('CLUSTER_TOO_SMALL', `${problem} ${limits}`, { cause });
   }
   return new DogearError('MISSING_PROGRAM', `${problem} ${advice}`, { cause });
+}
+
+/** Gives whether the group had anyone to take the signal. */
+function signalGroup(group: number, signal: string | 0): boolean {
+  try {
+    return process.kill(-group, signal);
+  } catch {
+    return false;
+  }
+}
+
+/** In a container, an orphan that has ended may stay in its group for good. It does not count. */
+async function hasLivingMembers(group: number): Promise<boolean> {
+  if (!signalGroup(group, 0)) return false;
+  if (!existsSync('/proc/self/stat')) return true;
+  for (const pid of (await readdir('/proc')).filter(Number)) {
+    const stat = await readFile(`/proc/${pid}/stat`, 'utf8').catch(() => '');
+    const [state, , itsGroup] = stat.slice(stat.lastIndexOf(')') + 2).split(' ');
+    if (state !== 'Z' && Number(itsGroup) === group) return true;
+  }
+  return false;
 }

@@ -28,7 +28,7 @@ export interface RunOptions {
 }
 
 /** A run's checked options, with the defaults filled in. */
-export interface Run extends Required<Omit<RunOptions, 'setup' | 'output' | 'signal'>> {
+export interface RunSettings extends Required<Omit<RunOptions, 'setup' | 'output' | 'signal'>> {
   command: readonly string[];
   setup: string | undefined;
   stdout: Writable;
@@ -72,7 +72,7 @@ const RUN_RULES: Record<keyof RunOptions, Rule> = {
   signal: A_SIGNAL,
 };
 
-export function readRun(command: readonly string[], options: RunOptions): Run {
+export function readRun(command: readonly string[], options: RunOptions): RunSettings {
   checkArgument('cluster.run', 'command', command, A_COMMAND);
   checkOptions('cluster.run', options, RUN_RULES);
   const {

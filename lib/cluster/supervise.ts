@@ -2,7 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { setMaxListeners } from 'node:events';
 import { DogearError, warn } from '../errors.js';
 import { Interruption } from './interruption.js';
-import type { Run } from './run-options.js';
+import type { RunSettings } from './run-options.js';
 
 /** Settles when nothing of the rank is left. It rejects only for what a restart would not cure. */
 type RunRank = (launch: Launch) => Promise<Ending>;
@@ -29,14 +29,14 @@ export interface RunResult {
 }
 
 /** The cause of a `RANK_FAILED` error: the first rank to fail in the last attempt. */
-export interface Failure extends Ending {
+export interface RankFailure extends Ending {
   rank: number;
 }
 
 /** Runs all ranks until they have all succeeded in one attempt. Attempts never overlap. */
 export async function supervise(
   runRank: RunRank,
-  run: Run,
+  run: RunSettings,
   signal: AbortSignal,
 ): Promise<RunResult> {
   const id = randomBytes(6).toString('hex');
@@ -59,15 +59,15 @@ export async function supervise(
 
 async function runAttempt(
   runRank: RunRank,
-  run: Run,
+  run: RunSettings,
   attempt: string,
   signal: AbortSignal,
-): Promise<Failure | undefined> {
+): Promise<RankFailure | undefined> {
   const stopper = new AbortController();
   setMaxListeners(0, stopper.signal);
   const stop = (): void =>
     stopper.abort(signal.reason instanceof Interruption ? signal.reason.signal : 'SIGTERM');
-  const failures: Failure[] = [];
+  const failures: RankFailure[] = [];
   const errors: unknown[] = [];
 
   async function watch(rank: number): Promise<void> {

@@ -1,6 +1,6 @@
 /** Stored loader states hold what comes from here in their fingerprints, so it may never change. */
 import { createHash, type Hash } from 'node:crypto';
-import { builtInKindOf, isObject, type PlainObject } from '../state/kind.js';
+import { builtInKindOf, isObject, type PlainObject } from '../state/values.js';
 
 /** A short string or a finite number as it is, so that an error can show it, and else its digest. */
 export function summaryOf(value: unknown): unknown {

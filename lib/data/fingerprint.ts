@@ -2,7 +2,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { quote } from '../errors.js';
 import type { Rule } from '../options.js';
-import type { PlainObject } from '../state/kind.js';
+import type { PlainObject } from '../state/values.js';
 
 /** The rule for the name of a user's source or stage. */
 export const A_NAME: Rule = [

@@ -1,4 +1,4 @@
-import { fold, type Key } from './random.js';
+import { fold, type RandomKey } from './random.js';
 
 const ROUNDS = 8;
 /** On a smaller grid, the rounds would favour some orders. */
@@ -9,7 +9,7 @@ const SMALLEST_SIDE = 32;
  * network on a square grid, run again on any result that falls past `length`. Stored loader states
  * rely on the order, so it may never change.
  */
-export function permutation(key: Key, length: number): (position: number) => number {
+export function permutation(key: RandomKey, length: number): (position: number) => number {
   const side = Math.max(SMALLEST_SIDE, Math.floor(Math.sqrt(length)) + 1);
   const roundKeys = Array.from({ length: ROUNDS }, (_, round) => fold(key, round)[0]);
   return (position) => {

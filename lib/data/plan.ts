@@ -1,6 +1,6 @@
 /** The contract between the loader and a pipeline, and between one stage and the next. */
 import type { DogearError } from '../errors.js';
-import type { Key } from './random.js';
+import type { RandomKey } from './random.js';
 
 // Both symbols are global, since a dataset's module may load a copy of Dogear of its own.
 
@@ -55,7 +55,7 @@ export interface Pass {
    * Stands for seed, epoch and repeat. All partitions share it, and fold in what sets them apart.
    * Sources start by folding in a number from 0 up, and stages one below.
    */
-  key: Key;
+  key: RandomKey;
   /** Reports a broken row that is left out. It counts with the row that `next` is fetching. */
   skip(error: DogearError): void;
   /**

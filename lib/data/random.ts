@@ -4,7 +4,7 @@
  */
 
 /** Names a stream of random numbers, in 64 bits. */
-export type Key = readonly [number, number];
+export type RandomKey = readonly [number, number];
 
 /**
  * Gives numbers from 0 up to, but not including, 1.
@@ -17,7 +17,7 @@ export type Random = () => number;
 const ROTATIONS = [13, 15, 26, 6, 17, 29, 16, 24];
 
 /** Derives a key from a key and a safe integer. No two integers give the same one. */
-export function fold(key: Key, value: number): Key {
+export function fold(key: RandomKey, value: number): RandomKey {
   let [a, b] = key;
   let c = a ^ b ^ 0x1bd11bda;
   let x = ((value | 0) + a) | 0;
@@ -39,19 +39,19 @@ export function fold(key: Key, value: number): Key {
 }
 
 /** The key from which all of an epoch's randomness is derived. */
-export function epochKey(seed: number, epoch: number): Key {
+export function epochKey(seed: number, epoch: number): RandomKey {
   return fold(fold([0, 0], seed), epoch);
 }
 
 /** The number at one place of a key's stream. */
-export function draw(key: Key, place: number): number {
+export function draw(key: RandomKey, place: number): number {
   const [low, high] = fold(key, place);
   return ((high >>> 11) * 2 ** 32 + (low >>> 0)) / 2 ** 53;
 }
 
 /** The stream of the row at `place`. It costs next to nothing until it is drawn from. */
-export function randomFor(key: Key, place: number): Random {
-  let own: Key | undefined;
+export function randomFor(key: RandomKey, place: number): Random {
+  let own: RandomKey | undefined;
   let drawn = 0;
   return () => draw((own ??= fold(key, place)), drawn++);
 }

@@ -1,9 +1,17 @@
 import { describe, DogearError, type ErrorCode } from '../errors.js';
-import { copyBinary, type Binary } from '../state/bytes.js';
-import { builtInKindOf, isBinary, setOwn, type PlainObject } from '../state/kind.js';
-import { SizeGuard } from '../state/limits.js';
-import { formatPath, MAX_DEPTH, type Key } from '../state/path.js';
-import { untracked } from '../state/tracked/contract.js';
+import { untracked } from '../state/snapshots.js';
+import {
+  builtInKindOf,
+  copyBinary,
+  formatPath,
+  isBinary,
+  MAX_DEPTH,
+  setOwn,
+  SizeGuard,
+  type Binary,
+  type Key,
+  type PlainObject,
+} from '../state/values.js';
 
 /** Stands in for the copy of a typed array or ArrayBuffer. A message's also has its `joints`. */
 export type CopyBinary = typeof copyBinary & { joints?: object[] };

@@ -1,9 +1,6 @@
 /** Exact copies of rows and results as bytes, in the CBOR of checkpoints. */
-import { bufferOf } from '../state/bytes.js';
-import { HASH_BYTES, MAJOR, MAX_NESTING } from '../state/codec/format.js';
-import { Reader } from '../state/codec/reader.js';
-import { Writer } from '../state/codec/writer.js';
-import { builtInKindOf, type PlainObject } from '../state/kind.js';
+import { HASH_BYTES, MAJOR, MAX_NESTING, Reader, Writer } from '../state/encoding.js';
+import { bufferOf, builtInKindOf, type PlainObject } from '../state/values.js';
 
 /** A row may have the key that a state reserves for tensors. */
 class RowWriter extends Writer {

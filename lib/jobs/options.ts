@@ -160,7 +160,7 @@ const DEFAULTS = {
 
 const ROW_DEFAULTS = { ordered: false, callTimeoutMs: 600_000 };
 
-export type Settings = OwnOptions<unknown> &
+export type JobSettings = OwnOptions<unknown> &
   Work<unknown> &
   typeof DEFAULTS & {
     ordered: boolean;
@@ -216,7 +216,7 @@ const RULES = Object.fromEntries(
 ) as Record<keyof JobOptions, Rule>;
 
 /** Refuses what it can before anything is written, and before a running copy is fenced. */
-export function readSettings(options: JobOptions): Settings {
+export function readSettings(options: JobOptions): JobSettings {
   checkOptions('runJob', options, RULES);
   checkCalls(options);
   checkArgument('runJob', 'checkpoint', options.checkpoint, A_LOCATION);
@@ -233,7 +233,7 @@ export function readSettings(options: JobOptions): Settings {
   const loader = Object.fromEntries(given.filter(([name]) => !(name in OWN_RULES)));
   const { batchSize } = checkLoaderOptions(loader as unknown as LoaderOptions);
   const defaults = { ...DEFAULTS, ...(options.processRow && ROW_DEFAULTS) };
-  return { ...defaults, ...own, ...readRank(options), batchSize, loader } as unknown as Settings;
+  return { ...defaults, ...own, ...readRank(options), batchSize, loader } as unknown as JobSettings;
 }
 
 function checkCalls(options: JobOptions): void {

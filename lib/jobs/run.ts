@@ -9,7 +9,7 @@ import { Unordered } from './calls/unordered.js';
 import { Cadence } from './commit/cadence.js';
 import { Checkpoints } from './commit/checkpoints.js';
 import { JobCommitter } from './commit/committer.js';
-import { resumeFrom, type Changes, type JobState } from './commit/job-state.js';
+import { resumeFrom, type InputChanges, type JobState } from './commit/job-state.js';
 import { Log, logFolder } from './commit/log.js';
 import { Planner, type CommitPlan, type Note } from './commit/planner.js';
 import { Staging } from './commit/staging.js';
@@ -21,7 +21,7 @@ import { Halt } from './halt.js';
 import { Input } from './input/input.js';
 import { openLoader } from './input/open.js';
 import { Meter } from './meter.js';
-import { readSettings, type JobOptions, type Settings } from './options.js';
+import { readSettings, type JobOptions, type JobSettings } from './options.js';
 import { openPlaces } from './places.js';
 import { FileOutput } from './sinks/files.js';
 import { SinkOutput } from './sinks/sink-output.js';
@@ -37,7 +37,7 @@ export interface JobResult {
   /** It is false after a `signal`. */
   finished: boolean;
   /** With `versionOf`, what this run has done. `rows` are then those that the sink has now. */
-  changes?: Changes;
+  changes?: InputChanges;
 }
 
 /**
@@ -101,7 +101,7 @@ class Run {
   #isIdle = false;
 
   constructor(
-    readonly settings: Settings,
+    readonly settings: JobSettings,
     readonly committer: JobCommitter,
     readonly input: Input,
     readonly halt: Halt,

@@ -1,7 +1,7 @@
 import { DogearError, quoteWhole } from '../errors.js';
 import type { Storage } from '../storage/index.js';
 import { Checkpoints } from './commit/checkpoints.js';
-import type { Changes } from './commit/job-state.js';
+import type { InputChanges } from './commit/job-state.js';
 
 /** A job as of its last commit. What is not known is null. */
 export interface JobStatus {
@@ -13,7 +13,7 @@ export interface JobStatus {
   version: string | null;
   ranks: number;
   /** With `versionOf`, what the last run has done. */
-  changes: Changes | null;
+  changes: InputChanges | null;
   /** When rows were last committed, in ISO 8601. */
   lastProgressAt: string | null;
   /** These three are as that run saw them then. */

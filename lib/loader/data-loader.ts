@@ -1,11 +1,11 @@
 import { setImmediate } from 'node:timers/promises';
 import { END } from '../data/plan.js';
 import { DogearError } from '../errors.js';
-import { OUTLINE, type Snapshot } from '../state/revision.js';
+import { OUTLINE, type Snapshot } from '../state/snapshots.js';
 import type { LoaderState } from './position/loader-state.js';
 import { freshState, resumedState } from './position/resume.js';
 import { Scheduler } from './scheduler/scheduler.js';
-import { readSettings, type LoaderOptions, type Settings } from './settings.js';
+import { readSettings, type LoaderOptions, type LoaderSettings } from './settings.js';
 import { Warnings } from './warnings.js';
 import { Pool } from './workers/pool.js';
 
@@ -34,7 +34,7 @@ type Batch<Row, Size> = Size extends null ? ([Size] extends [string] ? never : R
 export class DataLoader<Row = unknown, Args = unknown, Size = number> implements AsyncIterable<
   Batch<Row, Size>
 > {
-  readonly #settings: Settings;
+  readonly #settings: LoaderSettings;
   readonly #pool: Pool;
   readonly #warnings = new Warnings();
   #scheduler: Scheduler;

@@ -1,6 +1,6 @@
 /** What the loader and a worker say to each other, whatever carries it. */
-import type { Delta } from '../state/delta.js';
-import type { Fingerprint, EpochData } from './position/fingerprints.js';
+import type { Delta } from '../state/snapshots.js';
+import type { EpochData, Fingerprint } from './position/fingerprints.js';
 import type { DatasetState } from './position/loader-state.js';
 
 /** What holds for a worker's whole life. */

@@ -62,7 +62,7 @@ export type ArgsOption<Args> = undefined extends Args
 
 type Undefaulted = 'partitions' | 'prefetch' | 'timeoutMs' | 'heapLimitMb' | 'signal';
 
-export interface Settings
+export interface LoaderSettings
   extends Setup, Pick<Tuning, Undefaulted>, Required<Omit<Tuning, Undefaulted>> {
   /** `batchSize` was `null`, so each batch is of one row, and stands for that. */
   unbatched: boolean;
@@ -99,7 +99,7 @@ type AnyOptions = Omit<Tuning, 'batchSize'> & {
   batchSize?: number | null;
 };
 
-export function readSettings(options: AnyOptions): Settings {
+export function readSettings(options: AnyOptions): LoaderSettings {
   checkOptions('DataLoader', options, { ...LOADER_RULES, batchSize: A_BATCH_SIZE });
   const { dataset, args, partitions, prefetch, timeoutMs, heapLimitMb, signal } = options;
   const { batchSize = 32, workers = 0, mode = 'thread', maxRestarts = 3 } = options;
@@ -119,7 +119,7 @@ export function readSettings(options: AnyOptions): Settings {
   };
 }
 
-function locate(dataset: unknown, workers: number): Pick<Settings, 'module' | 'create'> {
+function locate(dataset: unknown, workers: number): Pick<LoaderSettings, 'module' | 'create'> {
   if (isDataset(dataset)) {
     const { url, ordinal, create } = dataset;
     if (url === undefined && workers > 0) {
@@ -133,7 +133,7 @@ function locate(dataset: unknown, workers: number): Pick<Settings, 'module' | 'c
   const define = 'export defineDataset(import.meta.url, theFunction) from a module, and pass that';
   if (typeof dataset === 'function') {
     if (workers > 0) refuse(`A bare function cannot reach a worker: ${define}, or set workers: 0.`);
-    return { module: undefined, create: dataset as Settings['create'] };
+    return { module: undefined, create: dataset as LoaderSettings['create'] };
   }
   const advice =
     typeof dataset === 'string'

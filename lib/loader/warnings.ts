@@ -1,7 +1,7 @@
 import { warn } from '../errors.js';
 import type { Skip } from './messages.js';
 import type { Fingerprint } from './position/fingerprints.js';
-import type { Settings } from './settings.js';
+import type { LoaderSettings } from './settings.js';
 
 /** How many broken rows get a warning each. */
 export const SKIPS_SHOWN = 10;
@@ -18,7 +18,7 @@ export class Warnings {
     this.#given.add(code);
   }
 
-  onLayout({ workers, worldSize, rank }: Settings, partitions: number, hosted: number): void {
+  onLayout({ workers, worldSize, rank }: LoaderSettings, partitions: number, hosted: number): void {
     if (partitions % worldSize !== 0) {
       const problem = `${worldSize} ranks cannot share ${partitions} partitions evenly`;
       const advice = 'Choose partitions so that every world size you may use divides it.';
@@ -32,7 +32,7 @@ export class Warnings {
   }
 
   /** `changes` are those that a resume was allowed to make to the data. */
-  onData({ dropLast, worldSize }: Settings, data: Fingerprint, changes: string[]): void {
+  onData({ dropLast, worldSize }: LoaderSettings, data: Fingerprint, changes: string[]): void {
     const isEndless = data.kind === 'pipeline' && data.endless;
     if (changes.length > 0) {
       const late = isEndless

@@ -1,6 +1,6 @@
 /** How ranks meet: each puts messages in one folder of a storage, and polls for the others'. */
 import pMap from 'p-map';
-import { findRecord, putRecord } from '../checkpoint/format/record.js';
+import { findRecord, putRecord } from '../storage/record.js';
 import { DogearError, type ErrorCode } from '../errors.js';
 import type { Storage } from '../storage/storage.js';
 import { findAwaited, poll } from './poll.js';
@@ -22,7 +22,7 @@ export interface Fault {
   message: string;
 }
 
-export type Message<Value> = { value: Value } | Fault;
+type Message<Value> = { value: Value } | Fault;
 
 /**
  * Rank 0 posts under names, and each other rank under its number. A failure posted in a message's
@@ -137,7 +137,7 @@ export function missingRanks(
   return new DogearError('MISSING_RANKS', `${problem} ${advice}`);
 }
 
-export function unwrap<Value>(message: Message<Value>): Value {
+function unwrap<Value>(message: Message<Value>): Value {
   if ('value' in message) return message.value;
   throw new DogearError(message.code, message.message);
 }

@@ -1,4 +1,4 @@
-import { findRecord } from '../checkpoint/format/record.js';
+import { findRecord } from '../storage/record.js';
 import type { Storage } from '../storage/storage.js';
 
 const LONGEST_PAUSE_MS = 500;

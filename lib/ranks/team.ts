@@ -1,5 +1,5 @@
 import pMap from 'p-map';
-import { decodeRecord, encodeRecord } from '../checkpoint/format/record.js';
+import { decodeRecord, encodeRecord } from '../storage/record.js';
 import { Meeting, toFault, type Fault, type Member } from './meeting.js';
 import { hasCome } from './poll.js';
 

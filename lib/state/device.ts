@@ -37,7 +37,7 @@ export interface Pin {
 }
 
 /** Asks for a pin's values. `held` is of its dtype and shape, and is likely to have most of them. */
-export interface Request {
+export interface FetchRequest {
   pin: Pin;
   held: HostTensor | undefined;
 }
@@ -45,7 +45,7 @@ export interface Request {
 /** Reads one baseline's remote tensors. It remembers on the device what the host has already. */
 export interface Fetcher {
   /** For each request, excerpts in order that cover every byte that `held` lacks. */
-  fetch(requests: Request[]): Promise<Excerpt[][]>;
+  fetch(requests: FetchRequest[]): Promise<Excerpt[][]>;
   /** Says which tensor of the baseline now has the values of each request of the last fetch. */
   remember(helds: HostTensor[]): void;
   /** Forgets all, and frees the device's memory. */

@@ -4,7 +4,7 @@ import { pathToFileURL } from 'node:url';
 import { DogearError, quote } from '../errors.js';
 import { checkArgument, type Rule } from '../options.js';
 import { checkKey, checkPrefix, checkRead, checkWrite } from './arguments.js';
-import { type Counts, Log, type LogEntry } from './log.js';
+import { type OperationCounts, OperationLog, type LogEntry } from './log.js';
 import type { ByteRange, Storage } from './storage.js';
 
 const A_FOLDER: Rule = ['a path', (value) => typeof value === 'string' && value !== ''];
@@ -22,7 +22,7 @@ export class DebugStorage implements Storage {
   readonly wrapped: Storage;
   /** While this is false, writes are counted but not logged. */
   logging = true;
-  readonly #log: Log;
+  readonly #log: OperationLog;
   #last: Promise<unknown> = Promise.resolve();
 
   /** Each wrapped storage has a log of its own inside `logDir`. */
@@ -32,7 +32,7 @@ export class DebugStorage implements Storage {
     this.wrapped = wrapped;
     this.url = `debug:${pathToFileURL(resolve(logDir)).pathname}?storage=${encodeURIComponent(wrapped.url)}`;
     const name = createHash('sha256').update(wrapped.url).digest('hex').slice(0, 16);
-    this.#log = new Log(join(resolve(logDir), name));
+    this.#log = new OperationLog(join(resolve(logDir), name));
   }
 
   async get(key: string, range?: ByteRange): Promise<Uint8Array | undefined> {
@@ -84,7 +84,7 @@ export class DebugStorage implements Storage {
   }
 
   /** The calls of all processes, by method and then by key: `counts.get['a/b']`. */
-  counts(): Promise<Counts> {
+  counts(): Promise<OperationCounts> {
     return this.#log.counts();
   }
 

@@ -16,12 +16,12 @@ export interface LogEntry {
 export type Operation = Exclude<keyof Storage, 'url'>;
 
 /** How often each method was called with each key or prefix. */
-export type Counts = Record<Operation, Record<string, number>>;
+export type OperationCounts = Record<Operation, Record<string, number>>;
 
 const COUNTS = 'counts.jsonl';
 
 /** The files of a `DebugStorage`. Processes share them without a lock, which a kill could leave. */
-export class Log {
+export class OperationLog {
   readonly #folder: string;
   readonly #files: Storage;
   /** Entries have no gaps, and so many are known to exist. */
@@ -67,9 +67,9 @@ export class Log {
     }
   }
 
-  async counts(): Promise<Counts> {
+  async counts(): Promise<OperationCounts> {
     const none = (): Record<string, number> => Object.create(null);
-    const counts: Counts = {
+    const counts: OperationCounts = {
       get: none(),
       list: none(),
       put: none(),

@@ -4,8 +4,8 @@ import type { LoaderState } from '../loader/position/loader-state.js';
 import { LOADER_RULES, type ArgsOption } from '../loader/settings.js';
 import type { LoaderOptions, Tuning } from '../loader/settings.js';
 import { checkOptions, integer } from '../options.js';
-import { compareRuns, type Run, type Trial } from './diagnose.js';
-import { partsOfDataset, type Part } from './parts.js';
+import { compareRuns, type Recording, type Restart } from './diagnose.js';
+import { partsOfDataset, type PipelinePart } from './parts.js';
 
 /** The loader's options, where `batchSize` is 1 by default, so that every row is a stop. */
 export type CheckOptions<Args = unknown> = Omit<Tuning, 'prefetch' | 'batchSize'> & {
@@ -26,10 +26,14 @@ export interface CheckReport {
 }
 
 /** Reads from a state, until `steps` batches have come or the epochs are over. */
-type Read = (state: LoaderState | undefined, steps: number, states?: LoaderState[]) => Promise<Run>;
+type Read = (
+  state: LoaderState | undefined,
+  steps: number,
+  states?: LoaderState[],
+) => Promise<Recording>;
 
 /** Throws unless a run gives what the uninterrupted one gave from `step` on. */
-type Compare = (run: Run, kind: Trial['kind'], step: number) => void;
+type Compare = (run: Recording, kind: Restart['kind'], step: number) => void;
 
 /**
  * Stops a dataset after every batch, resumes it, and compares what follows with an uninterrupted
@@ -91,7 +95,7 @@ async function check(
   settings: LoaderOptions,
   epochs: number,
   steps: number,
-  part?: Part,
+  part?: PipelinePart,
 ): Promise<CheckReport> {
   const read: Read = async (...from) => {
     const run = await readRun(new DataLoader(settings), epochs, ...from);
@@ -128,7 +132,7 @@ async function resumeAgainAndAgain(
   }
 }
 
-function kindOf(states: LoaderState[]): Trial['dataset'] {
+function kindOf(states: LoaderState[]): Restart['dataset'] {
   return states.find(({ data }) => data.length > 0)?.data[0].fingerprint.kind ?? 'iterable';
 }
 
@@ -136,8 +140,8 @@ async function readRun(
   loader: DataLoader,
   epochs: number,
   ...[state, steps, states]: Parameters<Read>
-): Promise<Run> {
-  const batches: Run['batches'] = [];
+): Promise<Recording> {
+  const batches: Recording['batches'] = [];
   try {
     if (state) loader.loadStateDict(state);
     while (loader.epoch < epochs && batches.length < steps) {

@@ -1,10 +1,10 @@
 import { inspect, isDeepStrictEqual } from 'node:util';
 import { DogearError } from '../errors.js';
 import type { Fingerprint } from '../loader/position/fingerprints.js';
-import { equal } from '../state/diff/equal.js';
-import type { Part } from './parts.js';
+import { equal } from '../state/values.js';
+import type { PipelinePart } from './parts.js';
 
-export interface Run {
+export interface Recording {
   batches: { epoch: number; rows: unknown[] }[];
   /** It reached the end of the last epoch. */
   complete: boolean;
@@ -12,12 +12,12 @@ export interface Run {
 }
 
 /** How a run came to start after `step` batches. */
-export interface Trial {
+export interface Restart {
   kind: 'repeat' | 'resume' | 'chain';
   step: number;
   dataset: Fingerprint['kind'];
   /** The last part of the pipeline, where all before it are known to be sound. */
-  part?: Part;
+  part?: PipelinePart;
 }
 
 interface Placed {
@@ -26,7 +26,7 @@ interface Placed {
 }
 
 /** Throws unless the trial's run gives what the whole run gave from that step on. */
-export function compareRuns(whole: Run, run: Run, trial: Trial): void {
+export function compareRuns(whole: Recording, run: Recording, trial: Restart): void {
   const all = rowsOf(whole.batches);
   const from = rowsOf(whole.batches.slice(0, trial.step)).length;
   const found = rowsOf(run.batches);
@@ -54,11 +54,11 @@ function isSame(a: Placed | undefined, b: Placed | undefined): boolean {
   return isDeepStrictEqual(a, b) || equal(a, b);
 }
 
-function rowsOf(batches: Run['batches']): Placed[] {
+function rowsOf(batches: Recording['batches']): Placed[] {
   return batches.flatMap(({ epoch, rows }) => rows.map((row) => ({ epoch, row })));
 }
 
-function describeTrial({ kind, step }: Trial): string {
+function describeTrial({ kind, step }: Restart): string {
   if (kind === 'repeat') return 'In a second uninterrupted run';
   return kind === 'resume'
     ? `After a resume at step ${step}`
@@ -71,7 +71,7 @@ function show(placed: Placed | undefined, epoch: number): string {
   return inspect(placed.row, shape) + (placed.epoch < epoch ? ` in epoch ${placed.epoch}` : '');
 }
 
-function likelyCause(trial: Trial, all: Placed[], at: number, found?: Placed | 'error'): string {
+function likelyCause(trial: Restart, all: Placed[], at: number, found?: Placed | 'error'): string {
   const { kind, dataset, part } = trial;
   if (kind === 'repeat') return CAUSES.random;
   if (part?.kind === 'sharded') return SHARDED_CAUSES[symptomOf(kind, all, at, found)];
@@ -84,7 +84,7 @@ function likelyCause(trial: Trial, all: Placed[], at: number, found?: Placed | '
 type Symptom = 'throws' | 'relative' | 'restart' | 'behind' | 'ahead' | 'incomplete';
 
 function symptomOf(
-  kind: Trial['kind'],
+  kind: Restart['kind'],
   all: Placed[],
   at: number,
   found?: Placed | 'error',

@@ -8,7 +8,7 @@ import { importDataset } from '../loader/host/import-dataset.js';
 import { readSettings, type LoaderOptions } from '../loader/settings.js';
 
 /** A source or stage of a pipeline. */
-export interface Part {
+export interface PipelinePart {
   /** As a user would write it, such as `sharded("arrow")`, with a stage's number. */
   name: string;
   /** Such as `sharded` or `through`. */
@@ -21,7 +21,7 @@ export interface Part {
  */
 export async function* partsOfDataset(
   options: LoaderOptions,
-): AsyncIterable<{ dataset: DatasetFunction<unknown, unknown>; part: Part }> {
+): AsyncIterable<{ dataset: DatasetFunction<unknown, unknown>; part: PipelinePart }> {
   const { module, args, seed, create: given } = readSettings(options);
   const create = given ?? (await importDataset(module as NonNullable<typeof module>));
   const first = await create({ args, partition: 0, partitions: 1, epoch: 0, seed });
@@ -43,7 +43,7 @@ export async function* partsOfDataset(
 }
 
 /** Nothing for a part whose data is not there, as that of a retired branch need not be. */
-async function describePart(pipeline: Plannable<unknown>): Promise<Part | undefined> {
+async function describePart(pipeline: Plannable<unknown>): Promise<PipelinePart | undefined> {
   const plan = await Promise.resolve()
     .then(() => pipeline[PLAN]())
     .catch(() => undefined);

@@ -1,5 +1,5 @@
 import { DogearError } from '../errors.js';
-import type { HostTensor, LiveTensor } from '../state/tensor.js';
+import type { HostTensor, LiveTensor } from '../state/values.js';
 
 /** What we use of a `tf.Variable`. */
 export interface Variable extends LiveTensor {

@@ -1,6 +1,6 @@
 /** What the backends share: a baseline's copies on a device are a cache, and the host can do without. */
 import { warn } from '../errors.js';
-import type { HostTensor } from '../state/tensor.js';
+import type { HostTensor } from '../state/values.js';
 
 interface Freeable {
   free(): void;

@@ -1,7 +1,7 @@
 import { describe, DogearError } from '../errors.js';
 import { checkOptions, oneOf } from '../options.js';
 import { setTensorLibrary, SMALLEST_ON_DEVICE } from '../state/device.js';
-import type { HostTensor, LiveTensor } from '../state/tensor.js';
+import type { HostTensor, LiveTensor } from '../state/values.js';
 import { findOnDevice } from './tensorflow/binding.js';
 import { DeviceBaselines } from './tensorflow/device-baselines.js';
 import { restoreNodeUtil } from './tensorflow/node-util.js';

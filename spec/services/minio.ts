@@ -8,7 +8,7 @@ import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { CreateBucketCommand, S3Client } from '@aws-sdk/client-s3';
 import pRetry from 'p-retry';
-import { findFreePort } from '../../lib/cluster/provider/free-port.js';
+import { findFreePort } from '../../lib/cluster/provider/tunnel.js';
 
 const PROGRAM = fileURLToPath(new URL('../../.ci/minio/prefix/bin/minio', import.meta.url));
 

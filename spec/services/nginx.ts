@@ -4,7 +4,7 @@ import { existsSync, mkdirSync, mkdtempSync, writeFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import pRetry from 'p-retry';
-import { findFreePort } from '../../lib/cluster/provider/free-port.js';
+import { findFreePort } from '../../lib/cluster/provider/tunnel.js';
 
 const PREFIX = fileURLToPath(new URL('../../.ci/nginx/prefix', import.meta.url));
 

@@ -1,4 +1,4 @@
-import { encodeRecord } from '../format/record.js';
+import { encodeRecord } from '../../storage/record.js';
 import type { Generation } from './generation.js';
 import { readHead, type Head } from './head.js';
 import { manifestKey } from './keys.js';

@@ -1,7 +1,7 @@
 import pMap from 'p-map';
 import { warn } from '../../errors.js';
-import type { Settings } from './committer.js';
-import { listFolder, partsFolder, type Folder, type Listed, type SaveId } from './keys.js';
+import type { CommitSettings } from './committer.js';
+import { listFolder, partsFolder, type KeyFolder, type Listed, type SaveId } from './keys.js';
 import { chainOf, namedBy, type Manifest } from './manifest.js';
 
 /** Deletes what no manifest can name again. It never touches what a later generation wrote. */
@@ -9,7 +9,7 @@ export class Collector {
   /** The folders of parts that are known to exist. Without it, any may. */
   #known: Set<string> | undefined;
 
-  constructor(readonly settings: Settings) {}
+  constructor(readonly settings: CommitSettings) {}
 
   /** Runs once manifest `number` is confirmed. `newest` are it and the one before. */
   async collect(own: SaveId, number: number, newest: Manifest[]): Promise<void> {
@@ -52,7 +52,7 @@ export class Collector {
     await this.#sweep('parts', isOwn).catch(() => {});
   }
 
-  async #sweep(folder: Folder, isGarbage: (listed: Listed) => boolean): Promise<void> {
+  async #sweep(folder: KeyFolder, isGarbage: (listed: Listed) => boolean): Promise<void> {
     const { storage } = this.settings;
     const garbage = (await listFolder(storage, folder)).filter(isGarbage);
     await pMap(garbage, ({ key }) => storage.delete(key), { concurrency: 16 });

@@ -2,7 +2,7 @@
 import type { Storage } from '../../storage/storage.js';
 import type { Checkpoint } from './manifest.js';
 
-export interface Settings {
+export interface CommitSettings {
   storage: Storage;
   rank: number;
   worldSize: number;

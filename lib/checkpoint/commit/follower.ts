@@ -2,23 +2,30 @@ import { randomUUID } from 'node:crypto';
 import { DogearError, quote } from '../../errors.js';
 import { missingRanks, type Meeting } from '../../ranks/meeting.js';
 import { poll } from '../../ranks/poll.js';
-import type { Committer, Receipt, Save, Settings } from './committer.js';
+import type { Committer, Receipt, Save, CommitSettings } from './committer.js';
 import { Generation } from './generation.js';
 import { readHead, type Head } from './head.js';
 import { highest, listFolder, partsFolder } from './keys.js';
-import { failedSave, meetToJoin, meetToSave, OPENING, type Join, type Plan } from './messages.js';
+import {
+  failedSave,
+  meetToJoin,
+  meetToSave,
+  OPENING,
+  type Join,
+  type SavePlan,
+} from './messages.js';
 
 /** The end of the protocol at a rank above 0. It writes its parts where rank 0 expects them. */
 export class Follower implements Committer {
   #sequence = 0;
 
   private constructor(
-    readonly settings: Settings,
+    readonly settings: CommitSettings,
     readonly generation: Generation,
   ) {}
 
   /** Asks to join each new generation until one has it. A nonce tells it from an earlier attempt. */
-  static async open(settings: Settings, signal?: AbortSignal): Promise<[Follower, Head]> {
+  static async open(settings: CommitSettings, signal?: AbortSignal): Promise<[Follower, Head]> {
     const { storage, rank, worldSize, rankTimeoutMs } = settings;
     const join: Join = { nonce: randomUUID(), worldSize };
     // Posting needs only the generation's number. Its nonce comes with the manifest.
@@ -50,7 +57,7 @@ export class Follower implements Committer {
     try {
       await save.begin(partsFolder(id), this.generation.nonce, id.sequence);
       // An outcome before this rank's receipt is a failure, which is thrown, or another run's.
-      const plan = await meeting.hear<Plan>('outcome', 'plan');
+      const plan = await meeting.hear<SavePlan>('outcome', 'plan');
       await this.checkFence();
       if (plan.step !== save.step || plan.tag !== save.tag) {
         const problem = `Rank 0 is saving ${nameOf(plan)}, and rank ${rank} ${nameOf(save)}.`;

@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { DogearError, quoteWhole } from '../../errors.js';
 import { hasCome } from '../../ranks/poll.js';
 import type { Storage } from '../../storage/storage.js';
-import { encodeRecord, findRecord, putRecord } from '../format/record.js';
+import { encodeRecord, findRecord, putRecord } from '../../storage/record.js';
 import { claimKey } from './keys.js';
 
 /** What a claim holds in place of its nonce, once a later writer has come. */

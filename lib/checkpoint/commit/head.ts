@@ -1,6 +1,6 @@
 import { DogearError, quoteWhole } from '../../errors.js';
 import type { Storage } from '../../storage/storage.js';
-import { findRecord } from '../format/record.js';
+import { findRecord } from '../../storage/record.js';
 import { highest, listFolder, manifestKey, PATTERNS } from './keys.js';
 import type { Manifest } from './manifest.js';
 

@@ -26,7 +26,7 @@ export const PATTERNS = {
   messages: /^messages\/(\d{10})\/(\d{10})\/(?:plan|outcome|\d+)$/,
 };
 
-export type Folder = keyof typeof PATTERNS;
+export type KeyFolder = keyof typeof PATTERNS;
 
 export interface Listed {
   key: string;
@@ -34,7 +34,7 @@ export interface Listed {
 }
 
 /** The keys in a folder that the protocol could have written, in order. */
-export async function listFolder(storage: Storage, folder: Folder): Promise<Listed[]> {
+export async function listFolder(storage: Storage, folder: KeyFolder): Promise<Listed[]> {
   return (await storage.list(`${folder}/`)).flatMap((key) => {
     const match = PATTERNS[folder].exec(key);
     return match ? [{ key, numbers: match.slice(1).map(Number) }] : [];

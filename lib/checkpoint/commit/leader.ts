@@ -1,12 +1,12 @@
 import type { Meeting } from '../../ranks/meeting.js';
 import type { Appender } from './appender.js';
 import { Collector } from './collector.js';
-import type { Committer, Receipt, Save, Settings } from './committer.js';
+import type { Committer, Receipt, Save, CommitSettings } from './committer.js';
 import type { Generation } from './generation.js';
 import type { Head } from './head.js';
 import { partsFolder, type SaveId } from './keys.js';
 import { mayExtend, retain, survivors, type Checkpoint } from './manifest.js';
-import { failedSave, meetToSave, type Plan } from './messages.js';
+import { failedSave, meetToSave, type SavePlan } from './messages.js';
 import { takeOver } from './takeover.js';
 
 /** Rank 0's end of the protocol. It alone writes manifests, and deletes. */
@@ -20,7 +20,7 @@ export class Leader implements Committer {
   #sizes = new Map<number, number>();
 
   private constructor(
-    readonly settings: Settings,
+    readonly settings: CommitSettings,
     readonly appender: Appender,
   ) {
     this.generation = appender.generation;
@@ -28,7 +28,7 @@ export class Leader implements Committer {
   }
 
   /** Also returns the head that it took over. */
-  static async open(settings: Settings, signal?: AbortSignal): Promise<[Leader, Head]> {
+  static async open(settings: CommitSettings, signal?: AbortSignal): Promise<[Leader, Head]> {
     const [appender, before] = await takeOver(settings, signal);
     const leader = new Leader(settings, appender);
     await leader.#collect(before);
@@ -80,7 +80,7 @@ export class Leader implements Committer {
     const { nonce } = this.generation;
     const last = (await save.begin(partsFolder(id), nonce, id.sequence)) ? this.#parent : undefined;
     const parent = last && mayExtend(this.appender.head.manifest, last, step) ? last : undefined;
-    const plan: Plan = { step, tag, mayBeDelta: parent !== undefined };
+    const plan: SavePlan = { step, tag, mayBeDelta: parent !== undefined };
     await this.checkFence();
     await save.prepare();
     await meeting.post('plan', plan);

@@ -1,6 +1,6 @@
 /** What ranks tell each other when they open a store, and during a save. */
 import { Meeting, toFault, type Fault, type Member } from '../../ranks/meeting.js';
-import type { Receipt, Save, Settings } from './committer.js';
+import type { Receipt, Save, CommitSettings } from './committer.js';
 import type { Generation } from './generation.js';
 import { joinFolder, messagesFolder, type SaveId } from './keys.js';
 
@@ -9,7 +9,7 @@ export interface Join {
   worldSize: number;
 }
 
-export interface Plan {
+export interface SavePlan {
   step: number;
   tag: string | undefined;
   mayBeDelta: boolean;
@@ -19,7 +19,7 @@ export const OPENING = 'open the store';
 
 /** Each rank above 0 posts a `Join`. Rank 0 answers in its first manifest. */
 export function meetToJoin(
-  settings: Settings,
+  settings: CommitSettings,
   generation: Generation,
   signal?: AbortSignal,
 ): Meeting {
@@ -33,7 +33,7 @@ export function meetToJoin(
 
 /** Rank 0 posts the `plan`, each other rank its receipt, and then rank 0 the `outcome`. */
 export function meetToSave(
-  settings: Settings,
+  settings: CommitSettings,
   generation: Generation,
   id: SaveId,
   { step, signal }: Save<Receipt>,
@@ -46,7 +46,7 @@ export function failedSave(error: unknown, rank: number): Fault {
   return toFault(error, `The save failed on rank ${rank}.`, 'MISSING_RANKS');
 }
 
-function memberOf(settings: Settings, generation: Generation): Member {
+function memberOf(settings: CommitSettings, generation: Generation): Member {
   const { storage, rank, worldSize, rankTimeoutMs } = settings;
   return { storage, rank, worldSize, rankTimeoutMs, checkFence: () => generation.checkFence() };
 }

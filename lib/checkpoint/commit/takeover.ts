@@ -1,7 +1,7 @@
 /** How rank 0 becomes the writer. */
 import { DogearError } from '../../errors.js';
 import { Appender } from './appender.js';
-import type { Settings } from './committer.js';
+import type { CommitSettings } from './committer.js';
 import { Generation } from './generation.js';
 import { readHead, type Head } from './head.js';
 import { partsFolder } from './keys.js';
@@ -10,7 +10,7 @@ import { meetToJoin, type Join } from './messages.js';
 
 /** Fences earlier writers, and waits for the other ranks. Also returns the head that it copied. */
 export async function takeOver(
-  settings: Settings,
+  settings: CommitSettings,
   signal?: AbortSignal,
 ): Promise<[Appender, Head]> {
   const { storage } = settings;
@@ -26,7 +26,7 @@ export async function takeOver(
 
 /** Waits for the other ranks to join, and returns their nonces. */
 async function admit(
-  settings: Settings,
+  settings: CommitSettings,
   generation: Generation,
   signal?: AbortSignal,
 ): Promise<string[]> {
@@ -40,7 +40,10 @@ async function admit(
 }
 
 /** Ranks cannot fall back each by itself, so rank 0 looks for the newest sound checkpoint. */
-async function audit(settings: Settings, checkpoints: Checkpoint[]): Promise<Manifest['damaged']> {
+async function audit(
+  settings: CommitSettings,
+  checkpoints: Checkpoint[],
+): Promise<Manifest['damaged']> {
   const damaged = new Map<string, string>();
   for (const checkpoint of settings.worldSize > 1 ? checkpoints.toReversed() : []) {
     const problem = await settings.audit(checkpoint);

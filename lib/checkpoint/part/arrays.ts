@@ -1,9 +1,17 @@
 /** Finds the binary data in a state that is stored as safetensors, and not inside the CBOR. */
-import { bytesOf, bytesPerElement, type Binary } from '../../state/bytes.js';
-import { isBinary, isObject, kindOf, type BinaryKind, type PlainObject } from '../../state/kind.js';
-import type { Key } from '../../state/path.js';
-import type { HostTensor } from '../../state/tensor.js';
-import { RESERVED_NAME, type Dtype, type NamedTensor } from '../format/safetensors.js';
+import {
+  bytesOf,
+  bytesPerElement,
+  isBinary,
+  isObject,
+  kindOf,
+  type Binary,
+  type BinaryKind,
+  type HostTensor,
+  type Key,
+  type PlainObject,
+} from '../../state/values.js';
+import { RESERVED_NAME, type Dtype, type NamedTensor } from '../safetensors.js';
 
 /** Below this many bytes, binary data that is no tensor stays in the structure. */
 const SMALLEST_DETACHED = 4096;

@@ -1,11 +1,15 @@
-import { adopt, applyChanges } from '../../state/apply/state.js';
-import type { Delta } from '../../state/delta.js';
 import { withDevice } from '../../state/device.js';
-import { diffState } from '../../state/diff/state.js';
-import { fromTrie, toTrie } from '../../state/flatten.js';
-import type { Frozen } from '../../state/frozen.js';
-import { Trail, type Key } from '../../state/path.js';
-import type { Node } from '../../state/trie.js';
+import {
+  adopt,
+  applyChanges,
+  diffState,
+  fromTrie,
+  toTrie,
+  type Delta,
+  type Frozen,
+  type Node,
+} from '../../state/snapshots.js';
+import { Trail, type Key } from '../../state/values.js';
 import { findArrays, type FoundArray } from './arrays.js';
 import { overwrite, SMALLEST_OVERWRITTEN, type Overwritten } from './overwrites.js';
 

@@ -1,19 +1,33 @@
 /** Builds one rank's state from its parts. */
 import { DogearError } from '../../errors.js';
-import { readChanges } from '../../state/codec/decode.js';
-import { BYTE, MAJOR } from '../../state/codec/format.js';
-import type { Reader } from '../../state/codec/reader.js';
-import { fromTrie } from '../../state/flatten.js';
-import { Trail, type Key } from '../../state/path.js';
-import type { Node } from '../../state/trie.js';
-import { damaged, foreign } from '../format/checksum.js';
-import { checksumOf, openRecord } from '../format/record.js';
+import { BYTE, MAJOR, readChanges, type Reader } from '../../state/encoding.js';
+import {
+  ABSENT,
+  adopt,
+  applyChanges,
+  Branch,
+  branchKeys,
+  fromTrie,
+  type Change,
+  type Delta,
+  type Node,
+} from '../../state/snapshots.js';
+import {
+  isObject,
+  kindOf,
+  setOwn,
+  Trail,
+  type Key,
+  type Path,
+  type PlainObject,
+} from '../../state/values.js';
+import { damaged, foreign } from '../../storage/checksum.js';
+import { checksumOf, openRecord } from '../../storage/record.js';
 import type { PartMetadata } from '../metadata.js';
 import type { PartReader } from '../storage-reader.js';
 import { LIST_OF_STEPS } from './encode.js';
-import { valueAt, withValues, type Placed } from './lookup.js';
+import { valueAt, withValues, type PlacedValue } from './lookup.js';
 import { applyOverwrite, type Overwrite } from './overwrites.js';
-import { replay } from './replay.js';
 import { nameOfSection } from './sections.js';
 import { readArrays } from './slices.js';
 
@@ -45,7 +59,7 @@ export async function readPart(
 export class Assembly {
   /** As each section's value, it is plain data with the branches of a trie where steps needed them. */
   #root: Node;
-  readonly #sections = new Map<string, Placed>();
+  readonly #sections = new Map<string, PlacedValue>();
 
   apply({ metadata, body }: ReadPart): void {
     try {
@@ -97,4 +111,52 @@ function differ(before: Node, body: Reader): Node {
 
 function toPlain(node: Node): unknown {
   return fromTrie(node, new Trail(), (leaf) => leaf);
+}
+
+/**
+ * Applies changes to a state that is being loaded. To turn all of it into a trie and back would cost
+ * several times the load, so only the objects that changes lead through become branches.
+ */
+
+/** Uses up `before`, which is plain data or an earlier result, and the changes. */
+function replay(before: Node, changes: Delta['changes']): Node {
+  const others = changes.filter(([path, change]) => !assign(before, path, change));
+  const root = others.reduce((node: Node, [path]) => branchAlong(node, path, 0), before);
+  return applyChanges(root, others, adopt);
+}
+
+/** A fast path for a scalar that replaces a scalar, which needs no branch. Says whether it applied. */
+function assign(root: Node, path: Path, change: Change): boolean {
+  if (change.op !== 'set' || isObject(change.value) || path.length === 0) return false;
+  const parent = path.slice(0, -1).reduce(childOf, root) as PlainObject;
+  const key = path[path.length - 1];
+  const held = parent instanceof Branch ? ABSENT : childOf(parent, key);
+  if (held === ABSENT || isObject(held)) return false;
+  setOwn(parent, key, change.value);
+  return true;
+}
+
+/** It does not go into a leaf, where the paths of a delta never lead. */
+function childOf(node: Node, key: string): Node {
+  if (node instanceof Branch) return node.get(key);
+  const has = kindOf(node) === 'Object' && Object.hasOwn(node as object, key);
+  return has ? (node as PlainObject)[key] : ABSENT;
+}
+
+function branchAlong(node: Node, path: Path, depth: number): Node {
+  const branch = node instanceof Branch ? node : toBranch(node);
+  if (!branch) return node;
+  if (depth < path.length) {
+    branch.set(path[depth], branchAlong(branch.get(path[depth]), path, depth + 1));
+  }
+  return branch;
+}
+
+/** Its children stay plain data. A leaf gives none. */
+function toBranch(value: unknown): Branch | undefined {
+  const keys = branchKeys(value);
+  if (keys.length === 0) return undefined;
+  const branch = new Branch();
+  for (const key of keys) branch.set(key, (value as PlainObject)[key]);
+  return branch;
 }

@@ -1,15 +1,18 @@
 /** Turns one rank's state, or what changed in it, into requests for a `StorageWriter`. */
-import { writeChanges } from '../../state/codec/encode.js';
-import { BYTE, HASH_BYTES, MAJOR } from '../../state/codec/format.js';
-import { Writer } from '../../state/codec/writer.js';
-import type { Change } from '../../state/delta.js';
-import type { Key } from '../../state/path.js';
-import { checksumOf, writeRecord } from '../format/record.js';
-import type { NamedTensor } from '../format/safetensors.js';
-import { structureKey, tensorsKey } from '../metadata.js';
-import type { BytesWriteRequest, PartMetadata, TensorWriteRequest } from '../metadata.js';
+import { BYTE, HASH_BYTES, MAJOR, writeChanges, Writer } from '../../state/encoding.js';
+import type { Change } from '../../state/snapshots.js';
+import type { Key } from '../../state/values.js';
+import { checksumOf, writeRecord } from '../../storage/record.js';
+import {
+  structureKey,
+  tensorsKey,
+  type BytesWriteRequest,
+  type PartMetadata,
+  type TensorWriteRequest,
+} from '../metadata.js';
+import type { NamedTensor } from '../safetensors.js';
 import { findArrays, nameArrays, type FoundArray } from './arrays.js';
-import type { Step, WholeState } from './sections.js';
+import type { PartOperation, WholeState } from './sections.js';
 import { slicesOf } from './slices.js';
 
 /**
@@ -24,7 +27,7 @@ export interface Part {
   metadata: PartMetadata;
 }
 
-export interface Place {
+export interface PartAddress {
   folder: string;
   nonce: string;
   rank: number;
@@ -42,7 +45,7 @@ interface Body {
 /** Starts an array that `BYTE.end` ends, so that steps can be joined without being counted. */
 export const LIST_OF_STEPS = 0x9f;
 
-export function encodeWhole({ state, arrays, sections }: WholeState, place: Place): Part {
+export function encodeWhole({ state, arrays, sections }: WholeState, place: PartAddress): Part {
   const write = (writer: Writer): void => writer.value(state, 0);
   const part = assemble({ whole: true, version: 1, arrays, write }, place);
   if (sections.length > 0) part.metadata.sections = sections;
@@ -50,7 +53,11 @@ export function encodeWhole({ state, arrays, sections }: WholeState, place: Plac
 }
 
 /** `isPlain` says that the state has no sections and had none, and so that there is one step. */
-export function encodeDelta(steps: readonly Step[], isPlain: boolean, place: Place): Part {
+export function encodeDelta(
+  steps: readonly PartOperation[],
+  isPlain: boolean,
+  place: PartAddress,
+): Part {
   const arrays = steps.flatMap(arraysOfStep);
   const write = (writer: Writer): void => steps.forEach((step) => writeStep(writer, step));
   if (isPlain) return assemble({ whole: false, version: 1, arrays, write }, place);
@@ -58,7 +65,7 @@ export function encodeDelta(steps: readonly Step[], isPlain: boolean, place: Pla
 }
 
 /** `steps` are results of `encodeSteps`, joined. */
-export function encodeFold(steps: Uint8Array, place: Place): Part {
+export function encodeFold(steps: Uint8Array, place: PartAddress): Part {
   return assemble(
     listOfSteps([], (writer) => writer.raw(steps)),
     place,
@@ -68,7 +75,7 @@ export function encodeFold(steps: Uint8Array, place: Place): Part {
 const stepWriter = new Writer();
 
 /** Steps with their arrays inside, so that they need no other file. */
-export function encodeSteps(steps: readonly Step[]): Uint8Array {
+export function encodeSteps(steps: readonly PartOperation[]): Uint8Array {
   stepWriter.startFile();
   for (const step of steps) writeStep(stepWriter, step);
   return stepWriter.finishBytes(0).subarray(0, -HASH_BYTES);
@@ -83,7 +90,7 @@ function listOfSteps(arrays: FoundArray[], writeSteps: Body['write']): Body {
   return { whole: false, version: 2, arrays, write };
 }
 
-function writeStep(writer: Writer, step: Step): void {
+function writeStep(writer: Writer, step: PartOperation): void {
   writer.head(MAJOR.array, step.op === 'remove' ? 1 : step.section ? 3 : 2);
   if (step.section) writer.value(step.section, 0);
   if (step.op === 'add') {
@@ -98,7 +105,7 @@ function writeStep(writer: Writer, step: Step): void {
   }
 }
 
-function arraysOfStep(step: Step): FoundArray[] {
+function arraysOfStep(step: PartOperation): FoundArray[] {
   if (step.op === 'add') return step.lent.arrays;
   if (step.op !== 'differ') return [];
   const { section = [], difference } = step;
@@ -118,7 +125,7 @@ function arraysIn(change: Change, path: Key[]): FoundArray[] {
   ];
 }
 
-function assemble({ whole, version, arrays, write }: Body, place: Place): Part {
+function assemble({ whole, version, arrays, write }: Body, place: PartAddress): Part {
   const key = structureKey(place.folder, place.rank);
   const named = nameArrays(arrays);
   const slices = named.flatMap((array) => slicesOf(array, FILE_LIMITS.bytes));

@@ -2,10 +2,16 @@
  * Estimates what a load will spend on a value or a change, in about nanoseconds. Only ratios of the
  * figures matter, and a wrong one only makes a base come earlier or later.
  */
-import type { Binary } from '../../state/bytes.js';
-import type { Change, Delta } from '../../state/delta.js';
-import { childrenOf, isBinary, isContainer, isObject, kindOf } from '../../state/kind.js';
-import type { HostTensor } from '../../state/tensor.js';
+import type { Change, Delta } from '../../state/snapshots.js';
+import {
+  childrenOf,
+  isBinary,
+  isContainer,
+  isObject,
+  kindOf,
+  type Binary,
+  type HostTensor,
+} from '../../state/values.js';
 
 /** To find, read and check the files of one part. */
 export const PART_COST = 60_000;

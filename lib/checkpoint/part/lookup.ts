@@ -1,9 +1,8 @@
 /** Follows paths through objects, arrays and Maps, in a state or in a trie. */
-import { kindOf, setOwn, type PlainObject } from '../../state/kind.js';
-import type { Key } from '../../state/path.js';
-import { Branch } from '../../state/trie.js';
+import { Branch } from '../../state/snapshots.js';
+import { kindOf, setOwn, type Key, type PlainObject } from '../../state/values.js';
 
-export interface Placed {
+export interface PlacedValue {
   path: Key[];
   value: unknown;
 }
@@ -13,10 +12,10 @@ export function valueAt(root: unknown, path: readonly Key[]): unknown {
 }
 
 /** A state with other values at paths that it has. Only the containers on the way are copied. */
-export function withValues(state: unknown, values: readonly Placed[], depth = 0): unknown {
+export function withValues(state: unknown, values: readonly PlacedValue[], depth = 0): unknown {
   if (values.length === 0) return state;
   if (values[0].path.length === depth) return values[0].value;
-  const groups = new Map(values.map(({ path }) => [path[depth], [] as Placed[]]));
+  const groups = new Map(values.map(({ path }) => [path[depth], [] as PlacedValue[]]));
   for (const placed of values) groups.get(placed.path[depth])?.push(placed);
   const copy = shallowCopy(state as object);
   for (const [key, group] of groups) {

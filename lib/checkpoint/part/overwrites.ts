@@ -3,15 +3,21 @@
  * in one is copied straight over its baseline. That spares the diff a search for shifts, an object
  * for each change, and two further copies of an array that changed throughout.
  */
-import { bufferOf, type Binary } from '../../state/bytes.js';
-import { equal } from '../../state/diff/equal.js';
-import { isBinary, kindOf } from '../../state/kind.js';
-import type { Key } from '../../state/path.js';
-import { tryReadTensor, type HostTensor, type Tensor } from '../../state/tensor.js';
-import type { Node } from '../../state/trie.js';
+import { crc32 } from 'node:zlib';
+import type { Node } from '../../state/snapshots.js';
+import {
+  bufferOf,
+  equal,
+  isBinary,
+  kindOf,
+  tryReadTensor,
+  type Binary,
+  type HostTensor,
+  type Key,
+  type Tensor,
+} from '../../state/values.js';
 import { describeArray, type FoundArray } from './arrays.js';
-import { valueAt, withValues, type Placed } from './lookup.js';
-import { fingerprint, guessChange } from './sample.js';
+import { valueAt, withValues, type PlacedValue } from './lookup.js';
 import { applySpots, findSpots, isWholeWords, type Spots } from './spots.js';
 
 export const SMALLEST_OVERWRITTEN = 64 * 1024;
@@ -39,7 +45,7 @@ export function overwrite(baseline: Node, state: unknown, paths: readonly Key[][
   const known = new Set(pairs.length > 1 ? pairs.map(({ before }) => fingerprint(before)) : []);
   const overwrites: Overwrite[] = [];
   const rewritten: FoundArray[] = [];
-  const settled: Placed[] = [];
+  const settled: PlacedValue[] = [];
   for (const { path, held, before, after } of pairs) {
     const change = guessChange(before, after);
     // One that is known from another place has only moved, as in a queue, and is not stored again.
@@ -80,4 +86,29 @@ function isAlike(held: unknown, value: unknown): boolean {
 function bytesIn(value: unknown): Buffer | undefined {
   const data = kindOf(value) === 'tensor' ? tryReadTensor(value as Tensor) : value;
   return isBinary(kindOf(data)) ? bufferOf(data as Binary) : undefined;
+}
+
+/** Guesses, from a few windows, how a large array has changed. A wrong guess costs only size. */
+
+const WINDOWS = 32;
+const WINDOW_BYTES = 128;
+
+function guessChange(before: Buffer, after: Buffer): 'spots' | 'shift' | 'rewrite' {
+  const changed = windowStarts(after).filter(
+    (at) => before.compare(after, at, at + WINDOW_BYTES, at, at + WINDOW_BYTES) !== 0,
+  );
+  if (changed.length <= WINDOWS / 2) return 'spots';
+  const at = changed[changed.length >> 1];
+  return before.includes(after.subarray(at, at + WINDOW_BYTES)) ? 'shift' : 'rewrite';
+}
+
+function fingerprint(bytes: Buffer): number {
+  const windows = windowStarts(bytes).map((at) => bytes.subarray(at, at + WINDOW_BYTES));
+  return windows.reduce((sum, window) => crc32(window, sum), 0);
+}
+
+/** Evenly spread, but at no fixed stride, which could fall on one column of a matrix. */
+function windowStarts({ length }: Buffer): number[] {
+  const span = (length - WINDOW_BYTES) / WINDOWS;
+  return Array.from({ length: WINDOWS }, (_, i) => Math.floor((i + ((i * 0.618) % 1)) * span));
 }

@@ -2,15 +2,15 @@
  * A saved state is its plain data, and a section for each revision in it. Each has a baseline of its
  * own, since a section may stand inside an array, where the paths of a delta do not reach.
  */
-import type { Key } from '../../state/path.js';
-import { decodeChanges, type Revision } from '../../state/revision.js';
+import { decodeChanges, type Revision } from '../../state/snapshots.js';
+import type { Key } from '../../state/values.js';
 import type { PlacedRevision } from '../stand-ins.js';
 import { Baseline, type Difference, type Lent } from './baseline.js';
-import { withValues } from './lookup.js';
 import { costOfChanges, costOfValue, PART_COST } from './load-cost.js';
+import { withValues } from './lookup.js';
 
 /** One of the things that a delta part does to a state, in order. */
-export type Step =
+export type PartOperation =
   | { op: 'differ'; section?: Key[]; difference: Difference }
   | { op: 'replay'; section: Key[]; changes: Uint8Array; cost: number }
   | { op: 'add'; section: Key[]; lent: Lent }
@@ -40,10 +40,10 @@ export class Sections {
   }
 
   /** Makes the sections equal to the revisions. If this throws, they are of no further use. */
-  advance(revisions: readonly PlacedRevision[]): Step[] {
+  advance(revisions: readonly PlacedRevision[]): PartOperation[] {
     const before = this.#byName;
     this.#byName = new Map();
-    const steps = revisions.flatMap(({ path, revision }): Step[] => {
+    const steps = revisions.flatMap(({ path, revision }): PartOperation[] => {
       const name = nameOfSection(path);
       const held = before.get(name);
       before.delete(name);
@@ -75,7 +75,7 @@ export class Sections {
   }
 }
 
-function follow(section: Section, next: Revision): Step[] {
+function follow(section: Section, next: Revision): PartOperation[] {
   const { path, baseline, revision: held } = section;
   section.revision = next;
   const logged = next.since(held)?.map((entry) => {
@@ -93,7 +93,7 @@ function follow(section: Section, next: Revision): Step[] {
 }
 
 /** What it takes to do a step again in a load. */
-export function costOfStep(step: Step): number {
+export function costOfStep(step: PartOperation): number {
   if (step.op === 'replay') return step.cost;
   if (step.op === 'remove') return 0;
   if (step.op === 'add') return costOfValue(step.lent.state);

@@ -4,8 +4,8 @@
  */
 import pMap from 'p-map';
 import { quote } from '../../errors.js';
-import { damaged } from '../format/checksum.js';
-import type { NamedTensor } from '../format/safetensors.js';
+import { damaged } from '../../storage/checksum.js';
+import type { NamedTensor } from '../safetensors.js';
 import { FILES_AT_ONCE, type TensorReadRequest } from '../metadata.js';
 import type { PartReader } from '../storage-reader.js';
 

@@ -1,10 +1,10 @@
 import { constants } from 'node:buffer';
 import { Option, type Command } from 'commander';
-import { encodeSafetensors, type NamedTensor } from '../../checkpoint/format/safetensors.js';
 import { findArrays, nameArrays } from '../../checkpoint/part/arrays.js';
 import { groupTensors } from '../../checkpoint/part/encode.js';
+import { encodeSafetensors, type NamedTensor } from '../../checkpoint/safetensors.js';
 import { DogearError, quoteWhole } from '../../errors.js';
-import { bufferOf } from '../../state/bytes.js';
+import { bufferOf } from '../../state/values.js';
 import { openStorage, type Storage } from '../../storage/index.js';
 import {
   loadSelection,

@@ -3,10 +3,10 @@ import { warnOfDamagedHead } from '../../checkpoint/choose.js';
 import { readHead } from '../../checkpoint/commit/head.js';
 import { partsFolder } from '../../checkpoint/commit/keys.js';
 import { namedBy } from '../../checkpoint/commit/manifest.js';
-import { formatPath } from '../../state/path.js';
+import { formatPath } from '../../state/values.js';
 import type { Storage } from '../../storage/index.js';
 import { loadSelection, LOCATION, openLocation, parseCount } from '../arguments.js';
-import { listDifferences, type Difference } from '../differences.js';
+import { listDifferences, type PathDifference } from '../differences.js';
 import { toJson } from '../json.js';
 import { formatBytes, printJson, printLines, printTable } from '../terminal.js';
 import { drawTree, type TreeLimits } from '../tree.js';
@@ -107,7 +107,13 @@ async function showDifferences(
   printLines(changes.length > 0 ? changes.map(describeDifference) : ['Nothing changed.']);
 }
 
-function describeDifference({ path, change, before, after, changedElements }: Difference): string {
+function describeDifference({
+  path,
+  change,
+  before,
+  after,
+  changedElements,
+}: PathDifference): string {
   const place = formatPath(path);
   if (change === 'added') return `+ ${place}: ${after}`;
   if (change === 'removed') return `- ${place}: ${before}`;

@@ -1,7 +1,7 @@
 import { InvalidArgumentError, type Command } from 'commander';
 import { createCluster, type RunOptions } from '../../cluster/index.js';
 import { readRun } from '../../cluster/run-options.js';
-import type { Failure } from '../../cluster/supervise.js';
+import type { RankFailure } from '../../cluster/supervise.js';
 import { DogearError } from '../../errors.js';
 import { parseCount } from '../arguments.js';
 import { addMachineFlags, readMachineFlags, type MachineFlags } from '../machine-flags.js';
@@ -78,6 +78,6 @@ function addVariable(text: string, env: RunOptions['env']): RunOptions['env'] {
 }
 
 function statusOf({ code, cause }: DogearError): number {
-  if (code === 'RANK_FAILED') return (cause as Failure).status;
+  if (code === 'RANK_FAILED') return (cause as RankFailure).status;
   return code === 'MISSING_PROGRAM' ? NO_SUCH_PROGRAM : LAUNCHER_FAILED;
 }

@@ -1,9 +1,11 @@
+import { execFile } from 'node:child_process';
+import { promisify } from 'node:util';
+import { DogearError } from '../../errors.js';
 import type { Launcher } from '../launcher.js';
 import { LineWriter } from '../lines.js';
 import { runGroup } from '../process-group.js';
-import type { Run } from '../run-options.js';
+import type { RunSettings } from '../run-options.js';
 import { supervise, type Ending, type Launch } from '../supervise.js';
-import { shareGpus } from './gpus.js';
 
 /** Runs ranks as child processes. */
 export const localLauncher: Launcher = {
@@ -13,7 +15,11 @@ export const localLauncher: Launcher = {
   },
 };
 
-async function runRank(run: Run, { rank, env, stop }: Launch, gpus?: string): Promise<Ending> {
+async function runRank(
+  run: RunSettings,
+  { rank, env, stop }: Launch,
+  gpus?: string,
+): Promise<Ending> {
   const lines = {
     stdout: new LineWriter(run.stdout, rank, stop),
     stderr: new LineWriter(run.stderr, rank, stop),
@@ -28,4 +34,28 @@ async function runRank(run: Run, { rank, env, stop }: Launch, gpus?: string): Pr
   });
   await Promise.all([lines.stdout.end(), lines.stderr.end()]);
   return ending;
+}
+
+/** Each rank's `CUDA_VISIBLE_DEVICES`, if the run asks for GPUs. */
+async function shareGpus({ ranks, gpusPerRank, env }: RunSettings): Promise<string[] | undefined> {
+  if (gpusPerRank === 0) return undefined;
+  const list = env.CUDA_VISIBLE_DEVICES ?? process.env.CUDA_VISIBLE_DEVICES ?? (await askDriver());
+  // CUDA reads the list only up to an invalid index, so -1 is a common way to hide all GPUs.
+  const gpus = list.split(/(?:^|,)\s*-/)[0].match(/[^\s,]+/g) ?? [];
+  if (gpus.length < ranks * gpusPerRank) {
+    const problem = `The ranks need ${ranks * gpusPerRank} GPUs in all; found ${gpus.length}.`;
+    const advice = 'Ask for fewer ranks or GPUs, or check CUDA_VISIBLE_DEVICES and nvidia-smi.';
+    throw new DogearError('CLUSTER_TOO_SMALL', `${problem} ${advice}`);
+  }
+  return Array.from({ length: ranks }, (_, rank) =>
+    gpus.slice(rank * gpusPerRank, (rank + 1) * gpusPerRank).join(','),
+  );
+}
+
+function askDriver(): Promise<string> {
+  const args = ['--query-gpu=uuid', '--format=csv,noheader'];
+  return promisify(execFile)('nvidia-smi', args, { timeout: 60_000 }).then(
+    ({ stdout }) => stdout,
+    () => '',
+  );
 }

@@ -6,7 +6,7 @@ import { runGroup } from '../process-group.js';
 import type { Config } from './config.js';
 import { recordPath } from './records.js';
 
-export interface Outcome {
+export interface CommandResult {
   succeeded: boolean;
   printed: string;
   /** For a message: how it ended, and its last lines. */
@@ -33,7 +33,11 @@ export function rayEnvironment(config: Config): NodeJS.ProcessEnv {
   return env;
 }
 
-export async function runRay(config: Config, args: string[], options: Options): Promise<Outcome> {
+export async function runRay(
+  config: Config,
+  args: string[],
+  options: Options,
+): Promise<CommandResult> {
   const { signal, timeoutMs, output } = options;
   signal?.throwIfAborted();
   const timeout = timeoutMs ? AbortSignal.timeout(timeoutMs) : undefined;

@@ -1,8 +1,9 @@
+import { once } from 'node:events';
+import { createServer, type AddressInfo } from 'node:net';
 import { DogearError } from '../../errors.js';
 import { pause } from '../pause.js';
 import { RayClient } from '../ray/client.js';
 import type { Config } from './config.js';
-import { findFreePort } from './free-port.js';
 import { runRay } from './ray-command.js';
 
 /** Keeps an SSH tunnel to the head's dashboard for as long as `work` takes, reopening it if it drops. */
@@ -37,4 +38,12 @@ export async function withTunnel<Result>(
     closing.abort();
     await keeping;
   }
+}
+
+export async function findFreePort(): Promise<number> {
+  const server = createServer().listen(0, '127.0.0.1');
+  await once(server, 'listening');
+  const { port } = server.address() as AddressInfo;
+  await once(server.close(), 'close');
+  return port;
 }

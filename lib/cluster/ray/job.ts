@@ -2,11 +2,11 @@ import { constants } from 'node:os';
 import { DogearError, quoteWhole, warn } from '../../errors.js';
 import { LineWriter } from '../lines.js';
 import { pause } from '../pause.js';
-import type { Run } from '../run-options.js';
+import type { RunSettings } from '../run-options.js';
 import type { Ending, Launch } from '../supervise.js';
 import type { RayClient } from './client.js';
 import { JobLog } from './log.js';
-import type { Submission } from './submission.js';
+import type { JobRequest } from './submission.js';
 
 /** How long a stopped job that has no room is watched. Ray ends it once it has. */
 const PENDING_STOP_MS = 5000;
@@ -30,9 +30,9 @@ export class RankJob {
 
   constructor(
     readonly client: RayClient,
-    readonly run: Run,
+    readonly run: RunSettings,
     readonly launch: Launch,
-    readonly submission: Submission,
+    readonly submission: JobRequest,
   ) {
     this.#id = submission.submission_id;
   }

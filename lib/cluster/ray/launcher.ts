@@ -1,7 +1,7 @@
 import { warn } from '../../errors.js';
 import type { Timeouts } from '../cluster-options.js';
 import type { Launcher } from '../launcher.js';
-import type { Run } from '../run-options.js';
+import type { RunSettings } from '../run-options.js';
 import { supervise, type Ending, type Launch, type RunResult } from '../supervise.js';
 import type { RayClient } from './client.js';
 import { RankJob } from './job.js';
@@ -28,7 +28,7 @@ export function urlLauncher(client: RayClient, timeouts: Timeouts): Launcher {
 /** The project is packed once, so that a restart runs the same code whatever was edited since. */
 export function runOnRay(
   client: RayClient,
-  run: Run,
+  run: RunSettings,
   { startTimeoutMs }: Timeouts,
   signal: AbortSignal,
 ): Promise<RunResult> {

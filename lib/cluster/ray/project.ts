@@ -4,8 +4,7 @@ import { existsSync, readdirSync, readFileSync, realpathSync, statSync } from 'n
 import { join } from 'node:path';
 import { zipSync, type Zippable } from 'fflate';
 import { DogearError, quoteWhole } from '../../errors.js';
-import type { Run } from '../run-options.js';
-import { DEFAULT_RULES, enterFolder, isLeftOut, type Rules } from './ignore-rules.js';
+import type { RunSettings } from '../run-options.js';
 
 /** The largest request that Ray's dashboard takes. */
 const MOST_ZIPPED = 100 * 2 ** 20;
@@ -26,7 +25,7 @@ interface File {
   mode: number;
 }
 
-export function packProject({ cwd, setup }: Pick<Run, 'cwd' | 'setup'>): Project {
+export function packProject({ cwd, setup }: Pick<RunSettings, 'cwd' | 'setup'>): Project {
   try {
     const files = listFiles(cwd, '', DEFAULT_RULES, []);
     if (files.reduce((sum, { size }) => sum + size, 0) > MOST_UNZIPPED) throw tooLarge(files);
@@ -76,4 +75,40 @@ function tooLarge(files: File[]): DogearError {
   const problem = `Ray takes a project of up to 100 MiB zipped; the largest files are ${names}.`;
   const advice = 'Keep data in shared storage, and name it in .rayignore.';
   return new DogearError('INVALID_ARGUMENT', `${problem} ${advice}`);
+}
+
+/** Which files of a project stay at home. Paths are relative to it, and those of folders end in `/`. */
+import ignore, { type Ignore } from 'ignore';
+
+/** A later rule overrides an earlier one, so `!dist` in .rayignore sends what git leaves out. */
+const RULE_FILES = ['.gitignore', '.rayignore'];
+
+/** From the outermost folder inwards. */
+type Rules = { folder: string; patterns: Ignore }[];
+
+const noPatterns = (): Ignore => ignore({ ignorecase: false, allowRelativePaths: true });
+
+const DEFAULT_RULES: Rules = [
+  { folder: '', patterns: noPatterns().add(['.git', 'node_modules', '.env', '.env.*']) },
+];
+
+/** The rules inside a folder that is sent. */
+function enterFolder(root: string, folder: string, outer: Rules): Rules {
+  const own = noPatterns();
+  for (const file of RULE_FILES.map((name) => join(root, folder, name)).filter(existsSync)) {
+    own.add(readFileSync(file, 'utf8'));
+  }
+  // A rule that was overruled about the folder must not leave out its contents instead.
+  const inherited = outer.map((rule) => {
+    const path = folder.slice(rule.folder.length);
+    if (!path || !rule.patterns.ignores(path)) return rule;
+    const exception = `!/${path.replace(/[\\*?[]/g, '\\$&')}`;
+    return { ...rule, patterns: noPatterns().add(rule.patterns).add(exception) };
+  });
+  return [...inherited, { folder, patterns: own }];
+}
+
+function isLeftOut(path: string, rules: Rules): boolean {
+  const verdicts = rules.map(({ folder, patterns }) => patterns.test(path.slice(folder.length)));
+  return verdicts.findLast(({ ignored, unignored }) => ignored || unignored)?.ignored ?? false;
 }

@@ -1,6 +1,6 @@
 /** Ranks work together, so all must fit at once. Ray would start some and queue the rest for good. */
 import { DogearError } from '../../errors.js';
-import type { Run } from '../run-options.js';
+import type { RunSettings } from '../run-options.js';
 import type { RayClient } from './client.js';
 
 interface Node {
@@ -18,7 +18,11 @@ export interface Room {
   ranks: number;
 }
 
-export async function measureRoom(client: RayClient, run: Run, signal: AbortSignal): Promise<Room> {
+export async function measureRoom(
+  client: RayClient,
+  run: RunSettings,
+  signal: AbortSignal,
+): Promise<Room> {
   const path = 'api/v0/nodes?limit=10000';
   const reply = await client.call<{ data: { result: { result: Node[] } } }>('GET', path, {
     signal,
@@ -41,12 +45,12 @@ export async function isFixedInSize(client: RayClient, signal: AbortSignal): Pro
   return types.length > 0 && types.every((type) => /^node_?[\da-f]{56}$/i.test(type));
 }
 
-export function describeLack(room: Room, { ranks, cpusPerRank, gpusPerRank }: Run): string {
+export function describeLack(room: Room, { ranks, cpusPerRank, gpusPerRank }: RunSettings): string {
   const need = `${ranks} ranks of ${cpusPerRank} CPU and ${gpusPerRank} GPU`;
   return `Expected room for ${need}; found room for ${room.ranks} on ${room.nodes} Ray node(s).`;
 }
 
-export function tooSmall(room: Room, run: Run, advice = 'add nodes'): DogearError {
+export function tooSmall(room: Room, run: RunSettings, advice = 'add nodes'): DogearError {
   const problem = `${describeLack(room, run)} Ask for fewer ranks, CPUs or GPUs, or ${advice}.`;
   return new DogearError('CLUSTER_TOO_SMALL', problem);
 }

@@ -1,10 +1,10 @@
 /** What Ray is asked to run for one rank. */
 import { join, quote } from 'shlex';
-import type { Run } from '../run-options.js';
+import type { RunSettings } from '../run-options.js';
 import type { Launch } from '../supervise.js';
 import type { Project } from './project.js';
 
-export interface Submission {
+export interface JobRequest {
   submission_id: string;
   entrypoint: string;
   entrypoint_num_cpus: number;
@@ -12,7 +12,11 @@ export interface Submission {
   runtime_env: { working_dir: string; env_vars: Record<string, string> };
 }
 
-export function writeSubmission(run: Run, launch: Launch, { name, setup }: Project): Submission {
+export function writeSubmission(
+  run: RunSettings,
+  launch: Launch,
+  { name, setup }: Project,
+): JobRequest {
   const steps = Object.entries(launch.env).map((pair) => `export ${quote(pair.join('='))}`);
   if (setup) {
     // The ranks on a node share one copy of the project, so the first sets it up for all.

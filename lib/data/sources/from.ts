@@ -1,5 +1,5 @@
 import { A_FUNCTION, ANYTHING, checkArgument, checkOptions, type Rule } from '../../options.js';
-import { copyBinary } from '../../state/bytes.js';
+import { copyBinary } from '../../state/values.js';
 import { Resource } from '../close.js';
 import { summaryOf } from '../digest.js';
 import { isIndexed, openIndexed, type Indexed } from '../indexed.js';

@@ -1,18 +1,23 @@
 /** One partition's way through a mix, whose weights may differ from those in its state. */
 import { DogearError, quote, quoteWhole, warn } from '../../errors.js';
-import { isObject } from '../../state/kind.js';
-import { TrackedList } from '../../state/tracked/list.js';
-import { OwnedState } from '../../state/tracked/owned.js';
+import { OwnedState, TrackedList } from '../../state/snapshots.js';
+import { isObject } from '../../state/values.js';
 import { closeAll } from '../close.js';
 import { isSameProportion } from '../fingerprint.js';
 import { END, type Cursor, type Pass } from '../plan.js';
-import { draw, fold, type Key } from '../random.js';
+import { draw, fold, type RandomKey } from '../random.js';
 import { isRevived } from '../revive.js';
 import { copyRow } from '../row.js';
 import { keyOf, type StagedPlan } from '../stages/stage.js';
 import { after, AGAIN, stepping, type Step } from '../stages/step.js';
-import { checkData, planToRead, startFrom } from './mix-state.js';
-import type { Branch, MixState, Until } from './mix-state.js';
+import {
+  checkData,
+  planToRead,
+  startFrom,
+  type BranchState,
+  type MixState,
+  type Until,
+} from './mix-state.js';
 
 /** A branch that has not ended. `saved` stands for it until it is opened. */
 interface Live<Row> {
@@ -27,7 +32,7 @@ interface Live<Row> {
  * at the first new draw, which is marked as uncertain so that no later replay goes back across it.
  */
 export async function openMix<Row>(
-  branches: Branch<Row>[],
+  branches: BranchState<Row>[],
   until: Until,
   pass: Pass,
   saved: MixState | undefined,
@@ -136,7 +141,7 @@ function unscanned<Item>(items: readonly Item[]): readonly Item[] {
 }
 
 /** Only a replay reads a retired branch. Later stages decide by its rows what they give. */
-async function planRetired<Row>({ name, makePlan }: Branch<Row>): Promise<StagedPlan<Row>> {
+async function planRetired<Row>({ name, makePlan }: BranchState<Row>): Promise<StagedPlan<Row>> {
   try {
     return await makePlan();
   } catch (cause) {
@@ -149,7 +154,7 @@ async function planRetired<Row>({ name, makePlan }: Branch<Row>): Promise<Staged
 }
 
 /** Each branch has a key of its own, so that equal pipelines draw differently. */
-function keyOfBranch(pass: Pass, name: string | undefined, index: number): Key {
+function keyOfBranch(pass: Pass, name: string | undefined, index: number): RandomKey {
   if (name === undefined) return keyOf(pass, 'branch', index);
   let key = keyOf(pass, 'name', name.length);
   for (let i = 0; i < name.length; i++) key = fold(key, name.charCodeAt(i));

@@ -5,7 +5,7 @@ import { roundsOf, type StagedPlan } from '../stages/stage.js';
 
 export type Until = 'first' | 'all';
 
-export interface Branch<Row> {
+export interface BranchState<Row> {
   /** A mix of a list has none. */
   name: string | undefined;
   weight: number;
@@ -34,7 +34,7 @@ export interface MixState {
 /** The state in terms of today's branches. One that was added has had the weight 0 so far. */
 export function startFrom(
   state: MixState | undefined,
-  branches: Branch<unknown>[],
+  branches: BranchState<unknown>[],
   until: Until,
 ): MixState {
   const indexes = [...branches.keys()];
@@ -61,7 +61,11 @@ export function startFrom(
 }
 
 /** See `revives` of a plan. */
-export function revivesMix(branches: Branch<unknown>[], until: Until, saved?: MixState): boolean {
+export function revivesMix(
+  branches: BranchState<unknown>[],
+  until: Until,
+  saved?: MixState,
+): boolean {
   if (!saved) return false;
   const state = startFrom(saved, branches, until);
   const { live, inputs, weights } = state;
@@ -75,7 +79,7 @@ export function revivesMix(branches: Branch<unknown>[], until: Until, saved?: Mi
 
 /** The plan of a branch that is not retired, once it is known to fit the branch's state. */
 export function planToRead(
-  { name, plan }: Branch<unknown>,
+  { name, plan }: BranchState<unknown>,
   index: number,
   { data }: MixState,
 ): StagedPlan<unknown> | undefined {
@@ -97,7 +101,10 @@ export function checkData(name: string, saved: string | null, fingerprint: unkno
 }
 
 /** See `roundsOf`. It is given the state of a cursor of these very branches. */
-export function roundsOfMix(branches: Branch<unknown>[], { live, inputs }: MixState): number[] {
+export function roundsOfMix(
+  branches: BranchState<unknown>[],
+  { live, inputs }: MixState,
+): number[] {
   return live.flatMap((index) => {
     const { plan } = branches[index];
     return plan ? roundsOf(plan, inputs[index]) : [];

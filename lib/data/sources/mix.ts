@@ -1,13 +1,13 @@
 import { isDeepStrictEqual } from 'node:util';
 import { quote } from '../../errors.js';
 import { ANYTHING, checkArgument, checkOptions, oneOf, type Rule } from '../../options.js';
-import { builtInKindOf } from '../../state/kind.js';
+import { builtInKindOf } from '../../state/values.js';
 import type { NamedMix } from '../fingerprint.js';
 import { Pipeline } from '../pipeline.js';
 import { PLAN, type Plannable } from '../plan.js';
 import { isUndivided } from '../traits.js';
 import { openMix } from './mix-cursor.js';
-import { revivesMix, roundsOfMix, type Branch, type MixState } from './mix-state.js';
+import { revivesMix, roundsOfMix, type BranchState, type MixState } from './mix-state.js';
 
 export interface MixOptions<Weights = readonly number[]> {
   /** How likely each pipeline is to give the next row. One of weight 0 is not read. Default: equal. */
@@ -64,9 +64,9 @@ export function mix(pipelines: Sources, options: MixOptions<object>): Pipeline<u
   return new Pipeline(
     async (context) => {
       const branches = await Promise.all(
-        sources.map(async (source, index): Promise<Branch<unknown>> => {
+        sources.map(async (source, index): Promise<BranchState<unknown>> => {
           const [name, weight] = [names?.[index], weights[index]];
-          const makePlan = async (): ReturnType<Branch<unknown>['makePlan']> =>
+          const makePlan = async (): ReturnType<BranchState<unknown>['makePlan']> =>
             source[PLAN](context);
           // The data of a retired branch need not be there any more.
           const isRetired = names && weight === 0;
@@ -90,7 +90,11 @@ export function mix(pipelines: Sources, options: MixOptions<object>): Pipeline<u
   );
 }
 
-function fingerprintNamed(all: Branch<unknown>[], until: string, undivided: boolean): NamedMix {
+function fingerprintNamed(
+  all: BranchState<unknown>[],
+  until: string,
+  undivided: boolean,
+): NamedMix {
   const branches = all.map(({ name = '', weight, plan }) => ({
     ...{ name, weight },
     ...(plan && { of: plan.fingerprint }),

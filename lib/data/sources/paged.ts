@@ -1,8 +1,7 @@
 import { describe, DogearError, quote, warn } from '../../errors.js';
 import { A_FUNCTION, checkArgument } from '../../options.js';
-import { copyBinary } from '../../state/bytes.js';
-import { TrackedList } from '../../state/tracked/list.js';
-import { isObject } from '../../state/kind.js';
+import { TrackedList } from '../../state/snapshots.js';
+import { copyBinary, isObject } from '../../state/values.js';
 import { Pipeline } from '../pipeline.js';
 import { END, type Awaitable, type Cursor, type Pass } from '../plan.js';
 import { copyRow } from '../row.js';

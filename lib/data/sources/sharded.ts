@@ -1,7 +1,6 @@
 import { describe, DogearError, quote } from '../../errors.js';
 import { A_FUNCTION, ANYTHING, checkArgument, checkOptions, type Rule } from '../../options.js';
-import { copyBinary } from '../../state/bytes.js';
-import { builtInKindOf, isObject } from '../../state/kind.js';
+import { builtInKindOf, copyBinary, isObject } from '../../state/values.js';
 import { digestOf } from '../digest.js';
 import { A_NAME } from '../fingerprint.js';
 import { shareOf } from '../indexed.js';

@@ -1,4 +1,4 @@
-import { isObject } from '../../state/kind.js';
+import { isObject } from '../../state/values.js';
 import type { Awaitable } from '../plan.js';
 
 /** Any finite iterable but a string. */

@@ -1,4 +1,4 @@
-import { copyBinary } from '../../state/bytes.js';
+import { copyBinary } from '../../state/values.js';
 import { copyRow } from '../row.js';
 
 /** Makes the function by which a stage gets a plain row that nothing else can change. */

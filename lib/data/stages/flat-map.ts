@@ -1,7 +1,7 @@
 import { describe, DogearError, warn } from '../../errors.js';
 import { A_FUNCTION, checkArgument } from '../../options.js';
-import { TrackedList } from '../../state/tracked/list.js';
-import { weigh } from '../../state/diff/weigh.js';
+import { TrackedList } from '../../state/snapshots.js';
+import { weigh } from '../../state/values.js';
 import { END, type Awaitable } from '../plan.js';
 import { randomFor } from '../random.js';
 import { collect, isMany, type Many } from './collect.js';

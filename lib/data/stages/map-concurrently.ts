@@ -1,4 +1,4 @@
-import { TrackedList } from '../../state/tracked/list.js';
+import { TrackedList } from '../../state/snapshots.js';
 import { END, isThenable, type Awaitable, type Cursor, type Pass, type Plan } from '../plan.js';
 import { copierFor } from './copier.js';
 import { readAhead } from './read-ahead.js';

@@ -1,7 +1,7 @@
 import { isTypedArray } from 'node:util/types';
 import { describe, DogearError } from '../../errors.js';
 import { checkArgument, integer } from '../../options.js';
-import { TrackedList } from '../../state/tracked/list.js';
+import { TrackedList } from '../../state/snapshots.js';
 import { END } from '../plan.js';
 import { EmptyLoopGuard } from './empty-loop-guard.js';
 import type { Stage } from './stage.js';

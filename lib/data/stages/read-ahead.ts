@@ -1,5 +1,5 @@
 import type { DogearError } from '../../errors.js';
-import { Tracker } from '../../state/tracker.js';
+import { Tracker } from '../../state/snapshots.js';
 import { Pace } from '../pace.js';
 import { END, isThenable, type Awaitable, type Cursor, type Pass, type Plan } from '../plan.js';
 

@@ -1,5 +1,5 @@
 import { checkArgument, integer } from '../../options.js';
-import { TrackedList } from '../../state/tracked/list.js';
+import { TrackedList } from '../../state/snapshots.js';
 import { shareOf } from '../indexed.js';
 import { END } from '../plan.js';
 import { draw } from '../random.js';

@@ -1,5 +1,5 @@
 import { END, type Awaitable, type Cursor, type Pass, type Plan } from '../plan.js';
-import { fold, type Key } from '../random.js';
+import { fold, type RandomKey } from '../random.js';
 
 /** A plan, with what the next stage has to know of it. */
 export interface StagedPlan<Row> extends Plan<Row> {
@@ -27,7 +27,7 @@ export interface Stage<In, Out, State = never> {
     input: StagedPlan<In>,
     pass: Pass,
     state: State | undefined,
-    key: Key,
+    key: RandomKey,
   ): Awaitable<Cursor<Out>>;
 }
 
@@ -35,7 +35,7 @@ export interface Stage<In, Out, State = never> {
 const USES = { stage: -1, round: -2, branch: -3, name: -4 };
 
 /** The key of a pipeline's nth stage, of a repeat's nth round, or of a mix's branch. */
-export function keyOf(pass: Pass, use: keyof typeof USES, nth: number): Key {
+export function keyOf(pass: Pass, use: keyof typeof USES, nth: number): RandomKey {
   return fold(fold(pass.key, USES[use]), nth);
 }
 

@@ -1,9 +1,7 @@
 import { describe, DogearError, quote } from '../../errors.js';
 import { A_FUNCTION, ANYTHING, checkArgument, checkOptions, type Rule } from '../../options.js';
-import { copyBinary } from '../../state/bytes.js';
-import { builtInKindOf, isObject } from '../../state/kind.js';
-import { TrackedList } from '../../state/tracked/list.js';
-import { OwnedState } from '../../state/tracked/owned.js';
+import { OwnedState, TrackedList } from '../../state/snapshots.js';
+import { builtInKindOf, copyBinary, isObject } from '../../state/values.js';
 import { A_NAME } from '../fingerprint.js';
 import { END, type Awaitable } from '../plan.js';
 import { randomFor, type Random } from '../random.js';

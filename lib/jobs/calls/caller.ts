@@ -1,20 +1,20 @@
 import { copyRow } from '../../data/row.js';
 import { describe, DogearError } from '../../errors.js';
-import { builtInKindOf } from '../../state/kind.js';
+import { builtInKindOf } from '../../state/values.js';
 import { retryAfterMs } from '../failures/errors.js';
-import type { Piece } from '../formats/format.js';
+import type { RowChunk } from '../formats/format.js';
 import type { Halt } from '../halt.js';
-import type { CallContext, Settings } from '../options.js';
+import type { CallContext, JobSettings } from '../options.js';
 import type { ResultFormat } from '../sinks/output.js';
 import type { Throttle } from './throttle.js';
 
 const LONGEST_PAUSE_MS = 60_000;
 
 /** How a call ended, once what it returned is encoded. */
-export type Answer = { results: Piece } | { error: unknown };
+export type Answer = { results: RowChunk } | { error: unknown };
 
 /** The pause after so many failures. Calls that failed together should not all come back at once. */
-export function backOffMs({ retryDelayMs }: Settings, failures: number): number {
+export function backOffMs({ retryDelayMs }: JobSettings, failures: number): number {
   const doubled = retryDelayMs * 2 ** Math.min(failures - 1, 32);
   return Math.min(doubled, Math.max(retryDelayMs, LONGEST_PAUSE_MS)) * (1 + Math.random() / 4);
 }
@@ -22,7 +22,7 @@ export function backOffMs({ retryDelayMs }: Settings, failures: number): number 
 /** Calls `process` or `processRow`, always with fresh copies of the rows. */
 export class Caller {
   constructor(
-    readonly settings: Settings,
+    readonly settings: JobSettings,
     readonly format: ResultFormat,
     readonly throttle: Throttle,
     readonly halt: Halt,

@@ -3,7 +3,7 @@ import type { Staging } from '../commit/staging.js';
 import type { Budget } from '../failures/budget.js';
 import type { Halt } from '../halt.js';
 import type { Batch, Reading } from '../input/batch.js';
-import type { Settings } from '../options.js';
+import type { JobSettings } from '../options.js';
 import type { Caller } from './caller.js';
 import type { FairShare } from './fair-share.js';
 
@@ -21,7 +21,7 @@ export interface Completion {
 
 /** What either kind of completion works with. It reports its errors to `halt`, and never rejects. */
 export interface WorkContext {
-  settings: Settings;
+  settings: JobSettings;
   caller: Caller;
   budget: Budget;
   staging: Staging;

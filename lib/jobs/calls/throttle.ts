@@ -1,8 +1,7 @@
 import { describe, DogearError } from '../../errors.js';
 import { Condition } from '../condition.js';
 import type { Halt } from '../halt.js';
-import type { Settings } from '../options.js';
-import { ServiceRate } from './service-rate.js';
+import type { JobSettings } from '../options.js';
 
 const MINUTE = 60_000;
 /** Timers fire late, so calls may catch up on this much time. More would be a burst. */
@@ -32,7 +31,7 @@ export class Throttle {
   #lastInLine: Promise<void> | undefined;
 
   constructor(
-    readonly settings: Settings,
+    readonly settings: JobSettings,
     readonly halt: Halt,
   ) {
     this.ranks = settings.worldSize;
@@ -86,4 +85,47 @@ function checkTokens(tokens: unknown): number {
   const problem = `Expected a finite number from 0 up from rateLimit.tokens; found ${describe(tokens)}.`;
   const advice = 'Make it give an estimate for every row, without a promise.';
   throw new DogearError('INVALID_ARGUMENT', `${problem} ${advice}`);
+}
+
+/** The least time and the fewest accepted calls that a measurement rests on. */
+const WINDOW = { ms: 2000, calls: 10 };
+/** Limits are by the minute, so a longer measurement includes a time when the service took nothing. */
+const LONGEST_WINDOW_MS = 90_000;
+/** However low a rate was measured, calls begin to speed up within this time. */
+const LONGEST_SPAN_MS = 5000;
+
+/**
+ * Finds the rate that a service allows from its refusals. At each refusal the service's allowance
+ * is used up, so what it accepted between two of them is what it allows. Calls then go just below
+ * that rate for a while, and ever faster afterwards, until the next refusal.
+ */
+class ServiceRate {
+  /** Calls in a millisecond. */
+  #rate = Infinity;
+  /** When it was measured, and how soon after that calls speed up. */
+  #measuredAt = 0;
+  #span = WINDOW.ms;
+  /** When the refusal came with which the next measurement begins. */
+  #since = -Infinity;
+  #accepted = 0;
+
+  /** Counts a call, and gives the milliseconds that should pass before the next. */
+  begin(now: number): number {
+    this.#accepted++;
+    const age = (now - this.#measuredAt) / this.#span;
+    return 1 / (this.#rate * (0.95 + 0.4 * age ** 3));
+  }
+
+  refuse(now: number): void {
+    this.#accepted--;
+    const ms = now - this.#since;
+    if (ms <= LONGEST_WINDOW_MS) {
+      if (ms < WINDOW.ms || this.#accepted < WINDOW.calls) return;
+      this.#rate = this.#accepted / ms;
+      this.#measuredAt = now;
+      this.#span = Math.min(Math.max(WINDOW.ms, WINDOW.calls / this.#rate), LONGEST_SPAN_MS);
+    }
+    this.#since = now;
+    this.#accepted = 0;
+  }
 }

@@ -1,7 +1,7 @@
 import type { Generation } from '../../checkpoint/commit/generation.js';
 import { CheckpointStore } from '../../checkpoint/index.js';
 import type { Storage } from '../../storage/index.js';
-import type { Settings } from '../options.js';
+import type { JobSettings } from '../options.js';
 import { readSaved, VERSION } from './job-state.js';
 import type { Bookmark, JobState, RankState, Saved } from './job-state.js';
 
@@ -19,7 +19,7 @@ export class Checkpoints {
   /** Fences any other copy of the job, and gives what was saved last. */
   static async open(
     storage: Storage,
-    { rank, worldSize, rankTimeoutMs, signal }: Settings,
+    { rank, worldSize, rankTimeoutMs, signal }: JobSettings,
   ): Promise<[Checkpoints, Saved | undefined]> {
     const options = { rank, worldSize, rankTimeoutMs, signal, keep: KEEP };
     const store = await CheckpointStore.open(storage, options);

@@ -1,7 +1,7 @@
 import { DogearError, quoteWhole } from '../../errors.js';
 import { Team } from '../../ranks/team.js';
 import { checkIsUnused } from '../ledger/job-ledger.js';
-import type { Settings } from '../options.js';
+import type { JobSettings } from '../options.js';
 import { persist, persistent, stagingFolder, type Places } from '../places.js';
 import { checkOutput, listOutput, warnOfMissingOutput } from '../sinks/files.js';
 import type { Output } from '../sinks/output.js';
@@ -21,7 +21,7 @@ export class JobCommitter {
   job: JobState;
 
   private constructor(
-    readonly settings: Settings,
+    readonly settings: JobSettings,
     readonly places: Places,
     output: Output,
     readonly checkpoints: Checkpoints,
@@ -41,7 +41,7 @@ export class JobCommitter {
   }
 
   /** Fences any other copy of the job. */
-  static async open(settings: Settings, places: Places, output: Output): Promise<JobCommitter> {
+  static async open(settings: JobSettings, places: Places, output: Output): Promise<JobCommitter> {
     const keys = await listOutput(places);
     const [checkpoints, saved] = await Checkpoints.open(places.checkpoint, settings);
     return new JobCommitter(settings, places, output, checkpoints, { keys, saved });

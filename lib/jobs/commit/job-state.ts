@@ -1,10 +1,10 @@
 /** What a job's checkpoints hold. Every later release must read versions 1 and 2. */
 import { DogearError, quoteWhole } from '../../errors.js';
 import type { LoaderState } from '../../loader/index.js';
-import type { Snapshot } from '../../state/revision.js';
+import type { Snapshot } from '../../state/snapshots.js';
 import { showShape, toShape, widen, type Fields } from '../formats/schema.js';
 import type { Line } from '../input/batch.js';
-import type { Settings } from '../options.js';
+import type { JobSettings } from '../options.js';
 import type { Tally } from '../tally.js';
 
 export const VERSION = 2;
@@ -51,7 +51,7 @@ export interface StoredBookmark extends Bookmark<LoaderState> {
  * const { changes } = await runJob({ ...options, sink, idColumn: 'path', versionOf });
  * console.log(`${changes.new} new, ${changes.changed} changed, ${changes.removed} removed`);
  */
-export interface Changes {
+export interface InputChanges {
   new: number;
   changed: number;
   unchanged: number;
@@ -60,7 +60,7 @@ export interface Changes {
 
 /** What all ranks have committed, over all runs. */
 export interface JobState {
-  format: Settings['format'] | 'sink' | null;
+  format: JobSettings['format'] | 'sink' | null;
   idColumn: string | null;
   version: string | null;
   /** Whether it has `versionOf`. Its `rows` are then those whose results the sink has now. */
@@ -93,7 +93,7 @@ export interface JobState {
   /** Whether the last run got to the end. */
   finished: boolean;
   /** What the last run with `versionOf` has found. It is only ever shown. */
-  changes: Changes | null;
+  changes: InputChanges | null;
   /** As of the last commit with new rows. It is only ever shown. */
   progress: { at: number; rowsPerSecond: number; remaining: number | null } | null;
 }
@@ -112,7 +112,7 @@ export interface Saved {
   bookmarks: StoredBookmark[];
 }
 
-export function newJob(settings: Partial<Settings>): JobState {
+export function newJob(settings: Partial<JobSettings>): JobState {
   return {
     format: settings.sink
       ? 'sink'
@@ -149,13 +149,13 @@ export function readSaved(states: RankState[]): Saved {
 }
 
 /** Where this run starts from. It refuses a checkpoint that the job cannot go on from. */
-export function resumeFrom(saved: Saved | undefined, settings: Settings): Saved {
+export function resumeFrom(saved: Saved | undefined, settings: JobSettings): Saved {
   if (!saved || !hasBegun(saved.job)) return { job: newJob(settings), bookmarks: [] };
   return { ...saved, job: adopt(saved.job, settings) };
 }
 
 /** The job as these settings go on with it, if they may. */
-export function adopt(job: JobState, settings: Settings): JobState {
+export function adopt(job: JobState, settings: JobSettings): JobState {
   const { format, idColumn, version, isVersioned } = newJob(settings);
   checkSame('format', job.format, format, 'no output');
   checkSame('idColumn', job.idColumn, idColumn, 'no idColumn');

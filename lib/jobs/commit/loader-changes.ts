@@ -1,8 +1,7 @@
 /** A loader's state as what has changed since an earlier one, which is how a log holds it. */
 import type { LoaderState } from '../../loader/index.js';
-import { kindOf, type PlainObject } from '../../state/kind.js';
-import type { Key } from '../../state/path.js';
-import { History, OUTLINE, Revision, Snapshot } from '../../state/revision.js';
+import { History, OUTLINE, Revision, Snapshot } from '../../state/snapshots.js';
+import { kindOf, type Key, type PlainObject } from '../../state/values.js';
 
 export interface LoaderChanges {
   /** The small parts of the state, whole, with null for each large one. */

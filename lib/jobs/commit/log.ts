@@ -3,7 +3,7 @@
  * the rows that a rank has finished since the one before, and how its bookmark has changed with them.
  */
 import pMap from 'p-map';
-import { writeRecord } from '../../checkpoint/format/record.js';
+import { writeRecord } from '../../storage/record.js';
 import type { Storage } from '../../storage/index.js';
 import type { WorkContext } from '../calls/completion.js';
 import { encodeExactly } from '../exact.js';

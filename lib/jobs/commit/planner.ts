@@ -7,7 +7,7 @@ import { decodeIds } from '../ledger/files.js';
 import { IdSet } from '../ledger/id-set.js';
 import { duplicateId, idOf } from '../ledger/id.js';
 import type { Versions } from '../ledger/versions.js';
-import type { Settings } from '../options.js';
+import type { JobSettings } from '../options.js';
 import { persist } from '../places.js';
 import { add, NO_ROWS, type Tally } from '../tally.js';
 import { advance, hasBegun, type JobState, type NamedFile, type StagedFile } from './job-state.js';
@@ -56,7 +56,7 @@ export interface CommitPlan extends Status {
 
 /** What the planner needs of rank 0's run. */
 export interface PlannerContext {
-  settings: Settings;
+  settings: JobSettings;
   publisher: Publisher;
   upkeep: Upkeep;
   generation: number;
@@ -154,7 +154,7 @@ export class Planner {
   }
 }
 
-export function checkBudget({ failed }: JobState, before: JobState, settings: Settings): void {
+export function checkBudget({ failed }: JobState, before: JobState, settings: JobSettings): void {
   const { maxFailedRows } = settings;
   if (failed <= Math.max(maxFailedRows, before.failed)) return;
   const problem = `${failed} rows have failed on all ranks, and maxFailedRows is ${maxFailedRows}.`;

@@ -1,5 +1,5 @@
 import pMap from 'p-map';
-import { checksum } from '../../checkpoint/format/checksum.js';
+import { checksum } from '../../storage/checksum.js';
 import { DogearError, quoteWhole } from '../../errors.js';
 import { hasCome } from '../../ranks/poll.js';
 import { newLedgerKey } from '../ledger/files.js';
@@ -13,7 +13,7 @@ import {
   stagingFolder,
   type Places,
 } from '../places.js';
-import { Folder } from '../sinks/files.js';
+import { OutputFolder } from '../sinks/files.js';
 import type { Output, StagedCopy, Target } from '../sinks/output.js';
 import type { FileKind, JobState, NamedFile, StagedFile } from './job-state.js';
 
@@ -28,8 +28,8 @@ export class Publisher {
   ) {
     this.#targets = {
       results: output,
-      failed: new Folder(places.output, ({ files }) => failedKey(files.failed)),
-      ledger: new Folder(places.ledger, (job) =>
+      failed: new OutputFolder(places.output, ({ files }) => failedKey(files.failed)),
+      ledger: new OutputFolder(places.ledger, (job) =>
         job.isVersioned ? newVersionsKey() : newLedgerKey(),
       ),
     };

@@ -1,14 +1,14 @@
-import { checksum } from '../../checkpoint/format/checksum.js';
+import { checksum } from '../../storage/checksum.js';
 import type { Storage } from '../../storage/index.js';
 import { Condition } from '../condition.js';
 import { toRecord } from '../failures/records.js';
-import type { Format, Piece } from '../formats/format.js';
+import type { OutputFormat, RowChunk } from '../formats/format.js';
 import { failureLines } from '../formats/jsonl.js';
 import type { Line, Outcome, Reading } from '../input/batch.js';
 import { encodeIds } from '../ledger/files.js';
 import type { Id } from '../ledger/id.js';
 import { encodeVersions, type RowVersion } from '../ledger/versions.js';
-import type { Settings } from '../options.js';
+import type { JobSettings } from '../options.js';
 import { persist, spareKey } from '../places.js';
 import type { ResultFormat } from '../sinks/output.js';
 import { NO_ROWS, type Tally } from '../tally.js';
@@ -26,7 +26,7 @@ export interface Finished {
   /** How many gave results, and how many did not. */
   passed: number;
   failed: number;
-  results: Piece[];
+  results: RowChunk[];
   /** The lines for `failed/`. */
   records?: Uint8Array;
   ids?: Id[];
@@ -47,7 +47,7 @@ export interface StagingOptions {
   /** The start of its files' keys. */
   prefix: string;
   format: ResultFormat;
-  settings: Pick<Settings, 'idColumn' | 'versionOf'>;
+  settings: Pick<JobSettings, 'idColumn' | 'versionOf'>;
   /** Ends the wait for room. */
   signal?: AbortSignal;
   /** Hears that `needsCommit` has become true. */
@@ -57,9 +57,9 @@ export interface StagingOptions {
 /** Gathers a rank's finished rows into files, which wait in the checkpoint's storage. */
 export class Staging {
   readonly tally: Tally = { ...NO_ROWS, remaining: NaN };
-  readonly #writers: Record<StagedKind, Pick<Format, 'toFile'>>;
+  readonly #writers: Record<StagedKind, Pick<OutputFormat, 'toFile'>>;
   readonly #records = failureLines();
-  readonly #open = new Map<StagedKind, Piece<unknown[]>>();
+  readonly #open = new Map<StagedKind, RowChunk<unknown[]>>();
   readonly #closed: Promise<StagedFile>[] = [];
   readonly #retried: Line[] = [];
   readonly #changed: Condition;
@@ -169,7 +169,7 @@ export class Staging {
     this.tally.changed += stale.length;
   }
 
-  #add(kind: StagedKind, { data, bytes }: Piece): void {
+  #add(kind: StagedKind, { data, bytes }: RowChunk): void {
     if (bytes === 0) return;
     let file = this.#open.get(kind);
     if (!file) this.#open.set(kind, (file = { data: [], bytes: 0 }));
@@ -182,7 +182,7 @@ export class Staging {
     if (this.needsCommit) this.options.onDue?.();
   }
 
-  #close(kind: StagedKind, { data, bytes }: Piece<unknown[]>): void {
+  #close(kind: StagedKind, { data, bytes }: RowChunk<unknown[]>): void {
     this.#open.delete(kind);
     this.#track(
       this.#write(kind, () => this.#writers[kind].toFile(data.splice(0))),

@@ -1,12 +1,12 @@
 /** What rank 0 does with the logs that a killed run has left. */
 import { pMapIterable } from 'p-map';
-import { findRecord } from '../../checkpoint/format/record.js';
+import { findRecord } from '../../storage/record.js';
 import { DogearError, quoteWhole, warn } from '../../errors.js';
 import type { Team } from '../../ranks/team.js';
 import { IdSet } from '../ledger/id-set.js';
 import { isAlike, type Id } from '../ledger/id.js';
 import { readCommitted } from '../ledger/job-ledger.js';
-import type { Settings } from '../options.js';
+import type { JobSettings } from '../options.js';
 import { asFolder, pad, persist } from '../places.js';
 import type { ResultFormat } from '../sinks/output.js';
 import { adopt, advance, type JobState, type Saved, type StoredBookmark } from './job-state.js';
@@ -30,7 +30,7 @@ export class TakeOver {
 
   constructor(
     readonly saved: Saved,
-    readonly settings: Settings,
+    readonly settings: JobSettings,
     readonly publisher: Publisher,
     readonly team: Team,
   ) {

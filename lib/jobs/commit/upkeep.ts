@@ -4,7 +4,7 @@ import { FailedRows } from '../failures/records.js';
 import type { Id } from '../ledger/id.js';
 import { isSmall, mergeFrom, mergeIds, readVersions } from '../ledger/job-ledger.js';
 import type { Versions } from '../ledger/versions.js';
-import type { Settings } from '../options.js';
+import type { JobSettings } from '../options.js';
 import type { Places } from '../places.js';
 import { addRetried, type JobState, type StagedFile } from './job-state.js';
 import type { Staging } from './staging.js';
@@ -14,7 +14,7 @@ const IDS_AT_ONCE = 1000;
 /** Each method changes the job that is being planned, whose earlier files are all published. */
 export class Upkeep {
   constructor(
-    readonly settings: Settings,
+    readonly settings: JobSettings,
     readonly places: Places,
     readonly staging: Staging,
   ) {}

@@ -6,7 +6,7 @@ import { DogearError, warn } from '../../errors.js';
 import { backOffMs } from '../calls/caller.js';
 import { Condition } from '../condition.js';
 import type { Halt } from '../halt.js';
-import type { Settings } from '../options.js';
+import type { JobSettings } from '../options.js';
 import { isRateLimit, quoteError, tooManyFailures } from './errors.js';
 
 /** How long a row waits for evidence after its pause, before it is tried again without any. */
@@ -54,7 +54,7 @@ export class Blame {
   #alarms: NodeJS.Timeout[] = [];
 
   constructor(
-    readonly settings: Settings,
+    readonly settings: JobSettings,
     readonly backlog: Backlog,
     readonly halt: Halt,
   ) {

@@ -1,5 +1,5 @@
 import type { DogearError } from '../../errors.js';
-import type { Settings } from '../options.js';
+import type { JobSettings } from '../options.js';
 import type { Tally } from '../tally.js';
 import { tooManyFailures } from './errors.js';
 
@@ -8,7 +8,7 @@ export class Budget {
   #spent = 0;
 
   constructor(
-    readonly settings: Settings,
+    readonly settings: JobSettings,
     /** This rank's, whose recovered rows make room. */
     readonly tally: Tally,
     /** The rows that earlier runs and other ranks have set aside. */

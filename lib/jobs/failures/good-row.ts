@@ -1,7 +1,5 @@
-import { decodeRecord, encodeRecord } from '../../checkpoint/format/record.js';
-import { copy } from '../../state/copy.js';
-import type { PlainObject } from '../../state/kind.js';
-import { Trail } from '../../state/path.js';
+import { copy, Trail, type PlainObject } from '../../state/values.js';
+import { decodeRecord, encodeRecord } from '../../storage/record.js';
 import { toId, type Id } from '../ledger/id.js';
 
 /** Part of the record's checksum, and so of the stored format. */

@@ -1,8 +1,14 @@
 import { describe } from '../../errors.js';
-import { builtInKindOf, isBinary, type Kind, type PlainObject } from '../../state/kind.js';
-import { MAX_DEPTH, type Key } from '../../state/path.js';
+import {
+  builtInKindOf,
+  isBinary,
+  MAX_DEPTH,
+  type Key,
+  type Kind,
+  type PlainObject,
+} from '../../state/values.js';
 import { invalidResult } from './format.js';
-import { showShape, type Fields, type Scalar, type Shape } from './schema.js';
+import { showShape, type Fields, type InferredType, type Scalar } from './schema.js';
 
 /** Each gives the value as its column holds it, or `undefined` if the column would change it. */
 const CONVERT: Record<Scalar | 'whole', (value: unknown) => unknown> = {
@@ -65,7 +71,7 @@ export class Fitting {
     throw invalidResult([index], `is ${describe(row)}. Parquet needs a plain object of columns.`);
   }
 
-  #fit(key: Key, value: unknown, shape: Shape): unknown {
+  #fit(key: Key, value: unknown, shape: InferredType): unknown {
     this.bytes += 8 + (typeof value === 'string' ? value.length : 0);
     if (value === null || value === undefined) return null;
     if (this.#path.push(key) > MAX_DEPTH) {
@@ -78,7 +84,7 @@ export class Fitting {
     return fitted;
   }
 
-  #convert(value: unknown, shape: Shape): unknown {
+  #convert(value: unknown, shape: InferredType): unknown {
     if (typeof shape === 'string') return CONVERT[shape](value);
     const kind = builtInKindOf(value);
     if (shape instanceof Map) return kind === 'Object' ? this.#struct(value, shape) : undefined;
@@ -86,7 +92,7 @@ export class Fitting {
     return shape && isList ? this.#list(value as unknown[], shape) : undefined;
   }
 
-  #list(items: unknown[], shape: [Shape]): unknown[] {
+  #list(items: unknown[], shape: [InferredType]): unknown[] {
     const list = [];
     for (let i = 0; i < items.length; i++) {
       const [known] = shape;
@@ -110,11 +116,16 @@ export class Fitting {
     return struct;
   }
 
-  #isOpen(shape: Shape): boolean {
+  #isOpen(shape: InferredType): boolean {
     return shape === 'whole' || (shape === null && this.mayLearn);
   }
 
-  #learn(fields: Fields, name: string, known: Shape | undefined, value: unknown): Shape {
+  #learn(
+    fields: Fields,
+    name: string,
+    known: InferredType | undefined,
+    value: unknown,
+  ): InferredType {
     const shape = refine(known ?? null, value);
     if (shape === known) return shape;
     fields.set(name, shape);
@@ -122,7 +133,7 @@ export class Fitting {
     return shape;
   }
 
-  #misfit(value: unknown, shape: Shape): Error {
+  #misfit(value: unknown, shape: InferredType): Error {
     const found = `is ${typeof value === 'bigint' ? `${value}n` : describe(value)}`;
     const reason = shape
       ? `a column of the type ${showShape(shape)} cannot hold exactly. Convert it, or start afresh with the right type in the option schema`
@@ -134,7 +145,7 @@ export class Fitting {
 }
 
 /** The type of a column, once it has also had this value. */
-function refine(known: Shape, value: unknown): Shape {
+function refine(known: InferredType, value: unknown): InferredType {
   if (known !== 'whole') return known ?? guess(value);
   if (CONVERT.whole(value) !== undefined) return known;
   return typeof value === 'bigint' ? 'int64' : typeof value === 'number' ? 'float64' : known;
@@ -144,7 +155,7 @@ function isWhole(number: number): boolean {
   return Number.isSafeInteger(number) && !Object.is(number, -0);
 }
 
-function guess(value: unknown): Shape {
+function guess(value: unknown): InferredType {
   if (typeof value === 'number') return isWhole(value) ? 'whole' : 'float64';
   const kind = builtInKindOf(value);
   const scalar = SCALARS[kind === 'scalar' ? typeof value : kind];

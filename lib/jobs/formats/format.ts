@@ -2,26 +2,28 @@ import { describe, DogearError } from '../../errors.js';
 import {
   builtInKindOf,
   childrenOf,
+  formatPath,
   isContainer,
   isObject,
+  MAX_DEPTH,
+  SizeGuard,
+  type Key,
   type PlainObject,
-} from '../../state/kind.js';
-import { SizeGuard } from '../../state/limits.js';
-import { formatPath, MAX_DEPTH, type Key } from '../../state/path.js';
+} from '../../state/values.js';
 import type { Fields } from './schema.js';
 
 /** Some rows on their way into a file. It shares nothing with them. */
-export interface Piece<Data = unknown> {
+export interface RowChunk<Data = unknown> {
   data: Data;
   /** About how much memory it takes. */
   bytes: number;
 }
 
-export interface Format<Data = unknown> {
+export interface OutputFormat<Data = unknown> {
   /** Those that all its files have, if it has columns and they are settled. */
   readonly columns?: Fields;
   /** Throws for a value that a file could not hold. */
-  encode(rows: readonly unknown[]): Piece<Data>;
+  encode(rows: readonly unknown[]): RowChunk<Data>;
   toFile(pieces: Data[]): Uint8Array | Promise<Uint8Array>;
 }
 

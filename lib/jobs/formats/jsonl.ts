@@ -1,7 +1,13 @@
 import { describe, quote, warn } from '../../errors.js';
-import { builtInKindOf, isBinary, isObject, type PlainObject } from '../../state/kind.js';
-import { MAX_DEPTH, type Key } from '../../state/path.js';
-import { invalidResult, type Format } from './format.js';
+import {
+  builtInKindOf,
+  isBinary,
+  isObject,
+  MAX_DEPTH,
+  type Key,
+  type PlainObject,
+} from '../../state/values.js';
+import { invalidResult, type OutputFormat } from './format.js';
 
 /** Gives the JSON for a value that has none, or throws. */
 type StandIn = (value: unknown, path: Key[]) => string;
@@ -10,7 +16,7 @@ type StandIn = (value: unknown, path: Key[]) => string;
 const LONE_SURROGATE = /(?<!\\)(?:\\\\)*\\ud[89a-f]/;
 
 /** One for each run of a job, since it warns only once. */
-export function resultLines(): Format<Uint8Array> {
+export function resultLines(): OutputFormat<Uint8Array> {
   return lines('A result', (value, path) => {
     const advice =
       value instanceof Promise
@@ -21,7 +27,7 @@ export function resultLines(): Format<Uint8Array> {
 }
 
 /** A failed row is written whatever it holds. */
-export function failureLines(): Format<Uint8Array> {
+export function failureLines(): OutputFormat<Uint8Array> {
   return lines('A record in failed/', function standIn(value, path): string {
     if (value instanceof ArrayBuffer) return toJson(new Uint8Array(value), path, standIn);
     if (value instanceof Map || value instanceof Set) return toJson([...value], path, standIn);
@@ -29,7 +35,7 @@ export function failureLines(): Format<Uint8Array> {
   });
 }
 
-function lines(what: string, standIn: StandIn): Format<Uint8Array> {
+function lines(what: string, standIn: StandIn): OutputFormat<Uint8Array> {
   let hasWarned = false;
   return {
     encode(rows) {

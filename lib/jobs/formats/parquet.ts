@@ -1,9 +1,8 @@
 import { parquetWriteBuffer, type SchemaElement } from 'hyparquet-writer';
 import { DogearError, quoteWhole } from '../../errors.js';
-import type { PlainObject } from '../../state/kind.js';
-import { formatPath } from '../../state/path.js';
+import { formatPath, type PlainObject } from '../../state/values.js';
 import { Fitting } from './fitting.js';
-import type { Format, Piece } from './format.js';
+import type { OutputFormat, RowChunk } from './format.js';
 import {
   covers,
   findUnknown,
@@ -11,13 +10,13 @@ import {
   showShape,
   toElements,
   type Fields,
-  type Shape,
+  type InferredType,
 } from './schema.js';
 
 const ROWS_IN_A_GROUP = 100_000;
 
 /** Writes every file of a job with one schema: that which the results have shown by the first. */
-export class ParquetFormat implements Format<PlainObject[]> {
+export class ParquetFormat implements OutputFormat<PlainObject[]> {
   columns: Fields | undefined;
   /** Until the columns are settled, those that this rank has learnt. */
   readonly #own: Fields;
@@ -31,7 +30,7 @@ export class ParquetFormat implements Format<PlainObject[]> {
     this.#own = columns;
   }
 
-  encode(rows: readonly unknown[]): Piece<PlainObject[]> {
+  encode(rows: readonly unknown[]): RowChunk<PlainObject[]> {
     const fitting = new Fitting(this.columns ?? this.#own, !!this.agree && !this.#agreeing);
     const data = fitting.rows(rows);
     return { data, bytes: fitting.bytes };
@@ -78,7 +77,7 @@ function writeParquet(columns: Fields, rows: PlainObject[]): Uint8Array {
 }
 
 /** It is done this late because a column of numbers may turn out to be one of `int64`. */
-function withBigints(value: unknown, shape: Shape): unknown {
+function withBigints(value: unknown, shape: InferredType): unknown {
   if (value === null || value === undefined) return value;
   if (Array.isArray(shape)) return (value as unknown[]).map((item) => withBigints(item, shape[0]));
   if (!(shape instanceof Map)) return shape === 'int64' ? BigInt(value as number) : value;

@@ -2,8 +2,7 @@
 import type { SchemaElement } from 'hyparquet-writer';
 import { quoteWhole, warn } from '../../errors.js';
 import type { Rule } from '../../options.js';
-import { builtInKindOf } from '../../state/kind.js';
-import { MAX_DEPTH, type Key } from '../../state/path.js';
+import { builtInKindOf, MAX_DEPTH, type Key } from '../../state/values.js';
 
 const ELEMENTS = {
   boolean: { type: 'BOOLEAN' },
@@ -28,8 +27,8 @@ export interface Schema {
  * A type while it is being learnt. It is `null` where no value has been seen, and `'whole'` where
  * all were numbers that both `float64` and `int64` can hold.
  */
-export type Shape = Scalar | 'whole' | null | [Shape] | Fields;
-export type Fields = Map<string, Shape>;
+export type InferredType = Scalar | 'whole' | null | [InferredType] | Fields;
+export type Fields = Map<string, InferredType>;
 
 export const A_SCHEMA: Rule = [
   `an object of column types (${Object.keys(ELEMENTS).join(', ')}, [type] or { name: type })`,
@@ -43,13 +42,13 @@ function isType(type: unknown, depth: number): boolean {
   return Object.values(type as object).every((child) => isType(child, depth + 1));
 }
 
-export function toShape(type: ColumnType): Shape {
+export function toShape(type: ColumnType): InferredType {
   if (typeof type === 'string') return type;
   if (Array.isArray(type)) return [toShape(type[0])];
   return new Map(Object.entries(type).map(([name, child]) => [name, toShape(child)]));
 }
 
-export function showShape(shape: Shape): string {
+export function showShape(shape: InferredType): string {
   if (Array.isArray(shape)) return `[${showShape(shape[0])}]`;
   if (!(shape instanceof Map)) return String(settle(shape));
   const fields = [...shape].map(([name, child]) => `${name}: ${showShape(child)}`);
@@ -57,7 +56,7 @@ export function showShape(shape: Shape): string {
 }
 
 /** Whether every value of the shape `part` is one of `whole` too. */
-export function covers(whole: Shape | undefined, part: Shape): boolean {
+export function covers(whole: InferredType | undefined, part: InferredType): boolean {
   if (whole === undefined) return false;
   if (Array.isArray(part)) return Array.isArray(whole) && covers(whole[0], part[0]);
   if (part === 'whole') return whole === 'float64' || whole === 'int64';
@@ -66,7 +65,7 @@ export function covers(whole: Shape | undefined, part: Shape): boolean {
 }
 
 /** Takes numbers for `float64` unless a bigint has said otherwise, since later ones may be fractions. */
-export function settle(shape: Shape): Shape {
+export function settle(shape: InferredType): InferredType {
   if (Array.isArray(shape)) return [settle(shape[0])];
   if (!(shape instanceof Map)) return shape === 'whole' ? 'float64' : shape;
   return new Map([...shape].map(([name, child]) => [name, settle(child)]));
@@ -88,7 +87,7 @@ export function widen(columns: Fields, declared: Fields): Fields | undefined {
 }
 
 /** Where the two conflict, the first has its way. */
-function join(first: Shape, second: Shape): Shape {
+function join(first: InferredType, second: InferredType): InferredType {
   if (Array.isArray(first) && Array.isArray(second)) return [join(first[0], second[0])];
   if (!(first instanceof Map && second instanceof Map)) return first ?? second;
   const joined = new Map(first);
@@ -97,14 +96,14 @@ function join(first: Shape, second: Shape): Shape {
 }
 
 /** The path of a column whose type is still open. */
-export function findUnknown(shape: Shape, path: Key[] = []): Key[] | undefined {
+export function findUnknown(shape: InferredType, path: Key[] = []): Key[] | undefined {
   if (typeof shape === 'string') return undefined;
   const children = [...(shape?.entries() ?? [])];
   if (children.length === 0) return path;
   return children.map(([key, child]) => findUnknown(child, [...path, key])).find(Boolean);
 }
 
-export function toElements(name: string, shape: Shape): SchemaElement[] {
+export function toElements(name: string, shape: InferredType): SchemaElement[] {
   const own = { name, repetition_type: 'OPTIONAL' } as const;
   if (Array.isArray(shape)) {
     return [

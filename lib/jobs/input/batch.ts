@@ -1,7 +1,7 @@
 /** What passes from the input to the calls, and from the calls to a commit. */
 import type { LoaderState } from '../../loader/index.js';
-import type { Snapshot } from '../../state/revision.js';
-import type { Piece } from '../formats/format.js';
+import type { Snapshot } from '../../state/snapshots.js';
+import type { RowChunk } from '../formats/format.js';
 import type { Id } from '../ledger/id.js';
 import type { RowVersion } from '../ledger/versions.js';
 
@@ -39,7 +39,7 @@ export interface Failure {
 /** A batch that is finished: each of its rows has had its share in `results`, or has failed. */
 export interface Outcome {
   batch: Batch;
-  results: Piece[];
+  results: RowChunk[];
   failures: Failure[];
 }
 

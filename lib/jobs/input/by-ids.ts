@@ -40,7 +40,7 @@ export async function* newRows(
 }
 
 /** What a job with `versionOf` has found in a batch of the input. */
-export interface Comparison {
+export interface VersionCheck {
   ids: Id[];
   unchanged: { ids: Id[]; rows: unknown[] };
   /** The records in `failed/` of rows that have gone back to the version last written. */
@@ -52,11 +52,11 @@ export async function* changedRows(
   batches: AsyncIterable<unknown[]>,
   versions: Versions,
   { idColumn, batchSize, failed, versionOf }: Terms & { versionOf(row: unknown): string },
-  onRead: (comparison: Comparison) => void,
+  onRead: (comparison: VersionCheck) => void,
 ): AsyncGenerator<Batch> {
   const [fresh, again] = [new Gatherer(batchSize), new Gatherer(batchSize)];
   for await (const rows of batches) {
-    const found: Comparison = { ids: [], unchanged: { ids: [], rows: [] }, reverted: [] };
+    const found: VersionCheck = { ids: [], unchanged: { ids: [], rows: [] }, reverted: [] };
     const ready: Batch[] = [];
     for (const row of rows) {
       const id = idOf(row, idColumn, versions.sample);

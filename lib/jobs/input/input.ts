@@ -9,7 +9,7 @@ import type { GoodRow } from '../failures/good-row.js';
 import { readLedger } from '../ledger/files.js';
 import { readVersions } from '../ledger/job-ledger.js';
 import { versioner, type Versions } from '../ledger/versions.js';
-import type { Settings } from '../options.js';
+import type { JobSettings } from '../options.js';
 import type { Places } from '../places.js';
 import { Gatherer, slice, type Batch, type Reading } from './batch.js';
 import { changedRows, newRows, type Terms } from './by-ids.js';
@@ -41,7 +41,7 @@ export class Input {
   fingerprint: string | null = null;
 
   constructor(
-    readonly settings: Settings,
+    readonly settings: JobSettings,
     /** An idle rank has none. */
     readonly loader: DataLoader | undefined,
     bookmarks: StoredBookmark[],

@@ -2,13 +2,13 @@
 import { DogearError, warn } from '../../errors.js';
 import { DataLoader, type LoaderState } from '../../loader/index.js';
 import { isAtTheEnd, type StoredBookmark } from '../commit/job-state.js';
-import type { Settings } from '../options.js';
+import type { JobSettings } from '../options.js';
 
 type Position = Pick<StoredBookmark, 'rowsAfter'> & { loader: LoaderState };
 
 /** Gives nothing to a rank for which no partition is left. */
 export async function openLoader(
-  settings: Settings,
+  settings: JobSettings,
   stored: StoredBookmark[],
   signal: AbortSignal,
 ): Promise<DataLoader | undefined> {
@@ -38,7 +38,7 @@ export async function openLoader(
 }
 
 /** Reads on from a state of version 1 as the rank that saved it did, and drops the rows. */
-async function stateAt(bookmark: Position, settings: Settings): Promise<LoaderState> {
+async function stateAt(bookmark: Position, settings: JobSettings): Promise<LoaderState> {
   const { loader: state, rowsAfter } = bookmark;
   if (!rowsAfter) return state;
   const { rank, worldSize } = state;

@@ -4,9 +4,9 @@ import { parquetWriteBuffer } from 'hyparquet-writer';
 import { pMapIterable } from 'p-map';
 import { readParquetColumn } from '../../data/files/formats/parquet/file.js';
 import { describe, DogearError, quoteWhole } from '../../errors.js';
+import { checksum } from '../../storage/checksum.js';
 import type { Storage } from '../../storage/index.js';
 import { asFolder, persist } from '../places.js';
-import { checkSeal, seal, UNSEALED } from './checksum.js';
 import { IdSet } from './id-set.js';
 import { isAlike, toId, type Id } from './id.js';
 
@@ -89,4 +89,42 @@ export async function decodeIds(
 
 function refuse(value: unknown): never {
   throw new Error(`It has ${describe(value)}, which is neither a string nor a 64-bit integer.`);
+}
+
+/**
+ * A ledger's file ends its `created_by` with the CRC-32 of all its other bytes. Every reader of
+ * Parquet passes over that field, and a program that rewrites the file replaces it, which would not
+ * hold for key-value metadata. Files of Ray Data and of the first release have no checksum.
+ */
+
+const LABEL = 'dogear ledger 2, crc32 ';
+const DIGITS = 8;
+/** Only the sort order of the columns follows the field. */
+const TAIL_BYTES = 128;
+
+const UNSEALED = LABEL + '0'.repeat(DIGITS);
+
+/** Fills in the checksum of a file that was written with `UNSEALED` as its creator. */
+function seal(file: Uint8Array): Uint8Array {
+  const at = findDigits(file) as number;
+  file.set(Buffer.from(digitsOf(file, at)), at);
+  return file;
+}
+
+function checkSeal(file: Uint8Array): void {
+  const at = findDigits(file);
+  if (at === undefined) return;
+  const stored = Buffer.from(file.subarray(at, at + DIGITS)).toString('latin1');
+  if (stored !== digitsOf(file, at)) throw new Error('It does not match its checksum.');
+}
+
+function findDigits(file: Uint8Array): number | undefined {
+  const start = Math.max(0, file.length - TAIL_BYTES);
+  const at = Buffer.from(file.subarray(start)).lastIndexOf(LABEL);
+  return at < 0 ? undefined : start + at + LABEL.length;
+}
+
+function digitsOf(file: Uint8Array, at: number): string {
+  const sum = checksum('', file.subarray(0, at), file.subarray(at + DIGITS));
+  return sum.toString(16).padStart(DIGITS, '0');
 }

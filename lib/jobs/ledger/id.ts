@@ -1,6 +1,6 @@
 import { describe, DogearError, quote } from '../../errors.js';
 import type { Rule } from '../../options.js';
-import { isObject, type PlainObject } from '../../state/kind.js';
+import { isObject, type PlainObject } from '../../state/values.js';
 
 /** A string or a 64-bit integer. `7` and `7n` are one id, which comes back as a number. */
 export type Id = string | number | bigint;

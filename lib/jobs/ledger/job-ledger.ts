@@ -1,6 +1,6 @@
 /** The files that a job has written to its ledger, which its checkpoint lists, and their merging. */
 import { pMapIterable } from 'p-map';
-import { checksum } from '../../checkpoint/format/checksum.js';
+import { checksum } from '../../storage/checksum.js';
 import { DogearError, quoteWhole } from '../../errors.js';
 import type { Storage } from '../../storage/index.js';
 import type { JobState, NamedFile } from '../commit/job-state.js';

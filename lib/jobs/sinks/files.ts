@@ -1,5 +1,5 @@
 /** Output as files in a folder. Nothing there is ever replaced. */
-import { checksum } from '../../checkpoint/format/checksum.js';
+import { checksum } from '../../storage/checksum.js';
 import { DogearError, quoteWhole, warn } from '../../errors.js';
 import type { Team } from '../../ranks/team.js';
 import type { Storage } from '../../storage/index.js';
@@ -9,12 +9,12 @@ import { asList } from '../formats/format.js';
 import { resultLines } from '../formats/jsonl.js';
 import { ParquetFormat } from '../formats/parquet.js';
 import { toShape, type Fields } from '../formats/schema.js';
-import type { Settings } from '../options.js';
+import type { JobSettings } from '../options.js';
 import { asFolder, PART, partName, persist, type Places } from '../places.js';
 import { NO_RESULTS } from './none.js';
 import type { Output, ResultFormat, StagedCopy, Target } from './output.js';
 
-export class Folder implements Target {
+export class OutputFolder implements Target {
   constructor(
     readonly storage: Storage,
     readonly nextKey: (job: JobState) => string,
@@ -36,10 +36,10 @@ export class Folder implements Target {
   }
 }
 
-export class FileOutput extends Folder implements Output {
+export class FileOutput extends OutputFolder implements Output {
   constructor(
     storage: Storage,
-    readonly settings: Settings,
+    readonly settings: JobSettings,
   ) {
     super(storage, ({ files, format }) => `${partName(files.results)}.${format}`);
   }

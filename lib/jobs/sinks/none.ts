@@ -1,9 +1,9 @@
 import { isMap, isSet } from 'node:util/types';
 import { DogearError } from '../../errors.js';
-import type { Piece } from '../formats/format.js';
+import type { RowChunk } from '../formats/format.js';
 import type { ResultFormat } from './output.js';
 
-const NOTHING: Piece = { data: undefined, bytes: 0 };
+const NOTHING: RowChunk = { data: undefined, bytes: 0 };
 const NO_BYTES = new Uint8Array();
 
 /** The format of a job whose calls do the writing. Its pieces are empty, so no file is staged. */
@@ -16,7 +16,7 @@ export const NO_RESULTS: ResultFormat = {
 };
 
 /** The value is of no use, but it may show that the work is still to be done. */
-function checkIsDone(value: unknown): Piece {
+function checkIsDone(value: unknown): RowChunk {
   const isLazy = hasMethod(value, 'next');
   const items = Array.isArray(value) || isSet(value) || isMap(value) ? [...value.values()] : [];
   // A query builder is no promise, but it has `then`, and does nothing until that is called.

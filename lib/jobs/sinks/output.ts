@@ -1,22 +1,22 @@
 /** The seam between a job's commits and the place where its results go. */
 import type { Team } from '../../ranks/team.js';
 import type { JobState, NamedFile } from '../commit/job-state.js';
-import type { Format, Piece } from '../formats/format.js';
+import type { OutputFormat, RowChunk } from '../formats/format.js';
 import type { Id } from '../ledger/id.js';
 
 /** How results become the bytes of a staged file. */
-export interface ResultFormat extends Omit<Format, 'encode'> {
+export interface ResultFormat extends Omit<OutputFormat, 'encode'> {
   /** It is false where the calls do the writing, and what they return is dropped. */
   readonly isStored: boolean;
   /** Whether each file is staged twice, since the output cannot give a damaged one back. */
   readonly hasSpare?: boolean;
   /** Copies what a call returned. Throws `INVALID_RESULT` for what cannot be stored. */
-  encode(results: unknown): Piece;
+  encode(results: unknown): RowChunk;
   /** Says that the earlier results of these rows no longer hold, if the output can be told. */
-  encodeStale?(ids: Id[]): Piece;
+  encodeStale?(ids: Id[]): RowChunk;
   /** The same results as bytes for the log, which a later run reads with `fromLog`. */
-  toLog(results: unknown, piece: Piece): Uint8Array;
-  fromLog(bytes: Uint8Array): Piece;
+  toLog(results: unknown, piece: RowChunk): Uint8Array;
+  fromLog(bytes: Uint8Array): RowChunk;
 }
 
 /** The bytes of a staged file, or why there are none. */

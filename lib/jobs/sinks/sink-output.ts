@@ -5,9 +5,9 @@ import { copyRow } from '../../data/row.js';
 import { DogearError, quote } from '../../errors.js';
 import type { NamedFile } from '../commit/job-state.js';
 import { decodeSeries, encodeExactly } from '../exact.js';
-import { asList, type Piece } from '../formats/format.js';
+import { asList, type RowChunk } from '../formats/format.js';
 import type { Id } from '../ledger/id.js';
-import type { Settings } from '../options.js';
+import type { JobSettings } from '../options.js';
 import type { Output, ResultFormat, StagedCopy } from './output.js';
 import type { Sink } from './sink.js';
 
@@ -16,7 +16,7 @@ const LONGEST_PAUSE_MS = 60_000;
 /** A file is a series of CBOR items: arrays of results, and objects with stale ids. */
 type Item = unknown[] | { stale: Id[] };
 
-const toPiece = (data: Uint8Array): Piece => ({ data, bytes: data.length });
+const toPiece = (data: Uint8Array): RowChunk => ({ data, bytes: data.length });
 
 const EXACT_RESULTS: ResultFormat = {
   isStored: true,
@@ -38,7 +38,7 @@ const EXACT_RESULTS: ResultFormat = {
 export class SinkOutput implements Output {
   constructor(
     readonly sink: Sink<unknown>,
-    readonly settings: Settings,
+    readonly settings: JobSettings,
   ) {}
 
   formatFor(): ResultFormat {

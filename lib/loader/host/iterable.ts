@@ -1,6 +1,6 @@
 import { END, isThenable, type Awaitable } from '../../data/plan.js';
 import { describe, DogearError } from '../../errors.js';
-import { isObject } from '../../state/kind.js';
+import { isObject } from '../../state/values.js';
 import type { DatasetState } from '../position/loader-state.js';
 import type { Opening, Source } from './source.js';
 

@@ -1,7 +1,7 @@
 import { setImmediate } from 'node:timers/promises';
 import { END, isThenable } from '../../data/plan.js';
 import { DogearError, warn } from '../../errors.js';
-import type { Delta } from '../../state/delta.js';
+import type { Delta } from '../../state/snapshots.js';
 import type { Start } from '../messages.js';
 import { Deadline } from './deadline.js';
 import type { Opener } from './opener.js';

@@ -1,10 +1,7 @@
 import { Pace } from '../../data/pace.js';
 import { isThenable, type Awaitable } from '../../data/plan.js';
-import { hasAsyncBackend } from '../../state/async/capture.js';
-import { copyFromDelta } from '../../state/copy.js';
-import type { Delta } from '../../state/delta.js';
-import { Trail } from '../../state/path.js';
-import { Tracker } from '../../state/tracker.js';
+import { hasAsyncBackend, Tracker, type Delta } from '../../state/snapshots.js';
+import { copyFromDelta, Trail } from '../../state/values.js';
 import type { DatasetState } from '../position/loader-state.js';
 
 /**

@@ -1,9 +1,14 @@
 /** Counts what in a state would not survive JSON, so that a resume can tell when it did not. */
-import type { Delta, Edit, Patch } from '../../state/delta.js';
-import { builtInKindOf, childrenOf, isContainer, isObject, kindOf } from '../../state/kind.js';
-import type { Path } from '../../state/path.js';
-import type { HostTensor } from '../../state/tensor.js';
-import { Branch, type Node } from '../../state/trie.js';
+import { Branch, type Delta, type Edit, type Node, type Patch } from '../../state/snapshots.js';
+import {
+  builtInKindOf,
+  childrenOf,
+  isContainer,
+  isObject,
+  kindOf,
+  type HostTensor,
+  type Path,
+} from '../../state/values.js';
 
 /**
  * Leaves out `-0` and an undefined field, which JSON turns into what datasets take for the same.

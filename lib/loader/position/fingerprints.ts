@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { compareFingerprints, type Comparison } from '../../data/fingerprint.js';
 import { DogearError, quote } from '../../errors.js';
-import { isObject, type PlainObject } from '../../state/kind.js';
+import { isObject, type PlainObject } from '../../state/values.js';
 
 /** What a dataset shows of its data without giving a row. */
 export type Fingerprint =

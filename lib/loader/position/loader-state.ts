@@ -1,8 +1,8 @@
 /** What `stateDict()` gives. Users store it, so every later release must read version 1. */
 import { describe, DogearError } from '../../errors.js';
-import { isCount } from '../../state/codec/encode.js';
-import { isObject } from '../../state/kind.js';
-import type { WorkerState } from '../../state/worker-state.js';
+import { isCount } from '../../state/encoding.js';
+import type { WorkerState } from '../../state/snapshots.js';
+import { isObject } from '../../state/values.js';
 import { countBeyondJson } from './beyond-json.js';
 import type { EpochData } from './fingerprints.js';
 

@@ -1,4 +1,4 @@
-import type { Delta } from '../../state/delta.js';
+import type { Delta } from '../../state/snapshots.js';
 import type { Skip, Start } from '../messages.js';
 import type { Feed } from '../scheduler/feed.js';
 import type { Position } from './loader-state.js';

@@ -1,10 +1,13 @@
-import { applyChanges } from '../../state/apply/state.js';
-import { copy, copyIntoDelta, type Copy } from '../../state/copy.js';
-import type { Delta } from '../../state/delta.js';
-import { fromTrie, toTrie } from '../../state/flatten.js';
-import { Trail } from '../../state/path.js';
-import { History, type Revision } from '../../state/revision.js';
-import type { Node } from '../../state/trie.js';
+import {
+  applyChanges,
+  fromTrie,
+  History,
+  toTrie,
+  type Delta,
+  type Node,
+  type Revision,
+} from '../../state/snapshots.js';
+import { copy, copyIntoDelta, Trail, type Copy } from '../../state/values.js';
 import { countBeyondJson, growthBeyondJson } from './beyond-json.js';
 import type { DatasetState } from './loader-state.js';
 

@@ -2,9 +2,9 @@ import { shareOf } from '../../data/indexed.js';
 import { DogearError } from '../../errors.js';
 import { checkLoaderState, hostedBy, startOf, VERSION } from './loader-state.js';
 import type { LoaderState, Position, Quota } from './loader-state.js';
-import type { Settings } from '../settings.js';
+import type { LoaderSettings } from '../settings.js';
 
-export function freshState(settings: Settings): LoaderState {
+export function freshState(settings: LoaderSettings): LoaderState {
   const { seed, shuffle, rank, worldSize, workers } = settings;
   const { partitions = Math.max(1, workers) * worldSize } = settings;
   if (worldSize > partitions) {
@@ -17,7 +17,7 @@ export function freshState(settings: Settings): LoaderState {
 }
 
 /** Makes this rank's state from its own, or from those of all ranks of a world of any size. */
-export function resumedState(saved: unknown, settings: Settings): LoaderState {
+export function resumedState(saved: unknown, settings: LoaderSettings): LoaderState {
   const states = (Array.isArray(saved) ? [...saved] : [saved]).map((state) => {
     checkLoaderState(state);
     return state;
@@ -58,7 +58,7 @@ function checkSame(option: string, saved: unknown, now: unknown): void {
   refuse(`The state was taken with ${option}: ${saved}, but this loader has ${now}. ${advice}`);
 }
 
-function checkComplete(states: LoaderState[], { rank, worldSize }: Settings): void {
+function checkComplete(states: LoaderState[], { rank, worldSize }: LoaderSettings): void {
   const ranks = new Set(states.map((state) => state.rank));
   const size = states[0].worldSize;
   const isOneWorld = states.every((state) => state.worldSize === size);

@@ -1,17 +1,22 @@
 import { shareOf } from '../../data/indexed.js';
 import { END } from '../../data/plan.js';
 import { DogearError } from '../../errors.js';
-import { Snapshot } from '../../state/revision.js';
-import { Batcher } from './batcher.js';
+import { Snapshot } from '../../state/snapshots.js';
 import { asStored, Fingerprints } from '../position/fingerprints.js';
-import { hostedBy, VERSION } from '../position/loader-state.js';
-import type { LoaderState, Position, Quota } from '../position/loader-state.js';
+import {
+  hostedBy,
+  VERSION,
+  type LoaderState,
+  type Position,
+  type Quota,
+} from '../position/loader-state.js';
 import { Partition } from '../position/partition.js';
 import type { Held, Replica } from '../position/replica.js';
-import type { Settings } from '../settings.js';
-import { Supply } from './supply.js';
+import type { LoaderSettings } from '../settings.js';
 import type { Warnings } from '../warnings.js';
 import type { Pool } from '../workers/pool.js';
+import { Batcher } from './batcher.js';
+import { Supply } from './supply.js';
 
 /** Leads a rank's partitions through batches and epochs, from one loaded state on. */
 export class Scheduler {
@@ -27,7 +32,7 @@ export class Scheduler {
   #batcher: Batcher;
 
   constructor(
-    readonly settings: Settings,
+    readonly settings: LoaderSettings,
     readonly pool: Pool,
     readonly warnings: Warnings,
     state: LoaderState,

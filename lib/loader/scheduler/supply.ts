@@ -4,7 +4,7 @@ import type { Fingerprints } from '../position/fingerprints.js';
 import type { LoaderState } from '../position/loader-state.js';
 import type { News, Start } from '../messages.js';
 import type { Partition } from '../position/partition.js';
-import type { Settings } from '../settings.js';
+import type { LoaderSettings } from '../settings.js';
 import type { Warnings } from '../warnings.js';
 import type { Pool } from '../workers/pool.js';
 
@@ -21,7 +21,7 @@ export class Supply {
   >;
 
   constructor(
-    readonly settings: Settings,
+    readonly settings: LoaderSettings,
     readonly pool: Pool,
     readonly warnings: Warnings,
     readonly fingerprints: Fingerprints,

@@ -1,9 +1,9 @@
 import { Host } from '../host/host.js';
-import type { Settings } from '../settings.js';
+import type { LoaderSettings } from '../settings.js';
 import type { Link, LinkEvents } from './link.js';
 
 /** Hosts partitions in the consumer's own thread. */
-export function startInline({ create }: Settings, { onReply, onExit }: LinkEvents): Link {
+export function startInline({ create }: LoaderSettings, { onReply, onExit }: LinkEvents): Link {
   const exit = (): void => onExit({ how: 'ended' });
   const host = new Host({ send: onReply, exit }, create);
   return {

@@ -1,7 +1,7 @@
 import { DogearError, warn } from '../../errors.js';
 import { isWorker } from '../host/identity.js';
 import type { Request } from '../messages.js';
-import type { Settings } from '../settings.js';
+import type { LoaderSettings } from '../settings.js';
 import { Worker, type Listener } from './worker.js';
 
 /** The least time that `timeoutMs` leaves a worker to start and to import the dataset. */
@@ -17,7 +17,7 @@ export class Pool {
   #closing: Promise<void> | undefined;
   readonly #onAbort = (): void => void this.close();
 
-  constructor(readonly settings: Settings) {
+  constructor(readonly settings: LoaderSettings) {
     if (settings.workers > 0 && isWorker()) {
       const problem =
         "A dataset's module makes a DataLoader with workers, and so would each of those.";

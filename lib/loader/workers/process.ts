@@ -1,7 +1,7 @@
 import { fork } from 'node:child_process';
 import type { Reply } from '../messages.js';
 import { seal, unseal, unwrap, wrap } from '../parcel.js';
-import type { Settings } from '../settings.js';
+import type { LoaderSettings } from '../settings.js';
 import type { Link, LinkEvents } from './link.js';
 import { scriptOf } from './script.js';
 
@@ -9,7 +9,10 @@ import { scriptOf } from './script.js';
 const PARENT_ONLY =
   /^(-e|-p|-pe|-i|--(eval|print|interactive|input-type|inspect|test|watch)\b.*)$/s;
 
-export function startProcess({ heapLimitMb }: Settings, { onReply, onExit }: LinkEvents): Link {
+export function startProcess(
+  { heapLimitMb }: LoaderSettings,
+  { onReply, onExit }: LinkEvents,
+): Link {
   const child = fork(scriptOf('process'), [String(process.pid)], {
     execArgv: inheritedFlags().concat(heapLimitMb ? `--max-old-space-size=${heapLimitMb}` : []),
     serialization: 'advanced',

@@ -1,11 +1,14 @@
 import { Worker as Thread } from 'node:worker_threads';
 import type { Reply } from '../messages.js';
 import { unwrap, wrap } from '../parcel.js';
-import type { Settings } from '../settings.js';
+import type { LoaderSettings } from '../settings.js';
 import type { Exit, Link, LinkEvents } from './link.js';
 import { scriptOf } from './script.js';
 
-export function startThread({ heapLimitMb }: Settings, { onReply, onExit }: LinkEvents): Link {
+export function startThread(
+  { heapLimitMb }: LoaderSettings,
+  { onReply, onExit }: LinkEvents,
+): Link {
   // A thread inherits Node's flags, and with `--input-type` among them could not start from a file.
   const thread = new Thread(`import(${JSON.stringify(scriptOf('thread'))})`, {
     eval: true,

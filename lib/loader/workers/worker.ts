@@ -1,7 +1,7 @@
 import { DogearError } from '../../errors.js';
 import type { News, Reply, Request } from '../messages.js';
 import { Attachments, copyArgs } from '../parcel.js';
-import type { Settings } from '../settings.js';
+import type { LoaderSettings } from '../settings.js';
 import { startInline } from './inline.js';
 import { startProcess } from './process.js';
 import { startThread } from './thread.js';
@@ -35,7 +35,7 @@ export class Worker {
   readonly #backlog: Request[] = [];
 
   constructor(
-    settings: Settings,
+    settings: LoaderSettings,
     readonly onChange: () => void,
   ) {
     const { module, seed, shuffle, workers, mode } = settings;

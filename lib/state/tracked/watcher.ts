@@ -19,7 +19,7 @@ export interface Owner {
 }
 
 /** Says that a container is in a parent: how often, since when, and under which key, last we knew. */
-export interface Link {
+export interface ParentLink {
   count: number;
   since: number;
   key: unknown;
@@ -36,7 +36,7 @@ export class Watcher {
   readonly kind: ContainerKind;
   readonly entries: Entries;
   readonly log: WriteLog;
-  readonly parents = new Map<Watcher, Link>();
+  readonly parents = new Map<Watcher, ParentLink>();
   /** The time of the last write to it, or to anything in it. */
   writtenAt = 0;
   surveyedAt = 0;
@@ -197,7 +197,7 @@ export class Watcher {
   }
 
   /** The keys under which a child stands. Reading it notes its key, so a search is seldom needed. */
-  keysOf(child: Watcher, link: Link): unknown[] {
+  keysOf(child: Watcher, link: ParentLink): unknown[] {
     if (link.count === 1 && this.entries.get(link.key) === child.raw) return [link.key];
     const keys = [...this.entries.keys()].filter(
       (key) => key === child.raw || this.entries.get(key) === child.raw,
@@ -216,7 +216,7 @@ export class Watcher {
     const [, ...ancestors] = this.#lineage();
     const steps = ancestors.map((parent, i) => {
       const child = i > 0 ? ancestors[i - 1] : this;
-      return parent.stepTo(parent.keysOf(child, child.parents.get(parent) as Link)[0]);
+      return parent.stepTo(parent.keysOf(child, child.parents.get(parent) as ParentLink)[0]);
     });
     return steps.reverse();
   }

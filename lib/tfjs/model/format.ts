@@ -1,5 +1,4 @@
-import { Trail } from '../../state/path.js';
-import type { HostTensor } from '../../state/tensor.js';
+import { Trail, type HostTensor } from '../../state/values.js';
 import type { OptimizerState } from './optimizer.js';
 
 export const VERSION = 1;

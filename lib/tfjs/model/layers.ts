@@ -1,6 +1,6 @@
 /** Finds the layers of a model, by what we know of the internals of tfjs's layers, as of 4.22. */
 import { isMap, isSet } from 'node:util/types';
-import { builtInKindOf, isObject } from '../../state/kind.js';
+import { builtInKindOf, isObject } from '../../state/values.js';
 
 /** What we use of a `tf.LayersModel`, and of each layer in it. */
 export interface Layer {
@@ -24,7 +24,7 @@ interface Compiled extends Layer {
 }
 
 /** A layer at a place such as "2", or "2.forwardLayer.cell" for one that another holds. */
-export type Placed = [place: string, layer: Layer];
+export type PlacedLayer = [place: string, layer: Layer];
 
 /** A custom layer may have a field named `layers` too, but only a model has a graph. */
 export function isModel(value: unknown): value is Required<Layer> {
@@ -32,9 +32,9 @@ export function isModel(value: unknown): value is Required<Layer> {
 }
 
 /** Every layer at any depth, each after those that it holds. A model gives way to its layers. */
-export function placeLayers(model: Layer): Placed[] {
+export function placeLayers(model: Layer): PlacedLayer[] {
   const entered = new Set<Layer>();
-  function visit([place, layer]: Placed): Placed[] {
+  function visit([place, layer]: PlacedLayer): PlacedLayer[] {
     // Layers may be shared, and may refer to each other.
     if (entered.has(layer)) return [[place, layer]];
     entered.add(layer);
@@ -65,7 +65,7 @@ function fieldsOf(layer: Layer): [string, unknown][] {
 }
 
 /** `around` has the containers that hold `value`, since one may hold itself. */
-function layersIn(value: unknown, place: string, around: unknown[] = []): Placed[] {
+function layersIn(value: unknown, place: string, around: unknown[] = []): PlacedLayer[] {
   if (isModel(value)) return layersIn(leavesOf(value), place);
   if (isLayer(value)) return [[place, value]];
   if (around.includes(value)) return [];

@@ -1,6 +1,12 @@
 import { DogearError, quote } from '../../errors.js';
 import type { Variable } from '../engine.js';
-import { compiledWeights, type Layer, type Placed, placeLayers, type Weight } from './layers.js';
+import {
+  compiledWeights,
+  type Layer,
+  type PlacedLayer,
+  placeLayers,
+  type Weight,
+} from './layers.js';
 
 export interface Layout {
   /** Such as "0: Dense relu". */
@@ -41,7 +47,7 @@ export function layoutOf(model: Layer): Layout {
 }
 
 /** A weight is named after the first layer that lists it, which is the innermost. */
-function nameWeights(layers: Placed[]): Map<Weight, string> {
+function nameWeights(layers: PlacedLayer[]): Map<Weight, string> {
   const names = new Map<Weight, string>();
   for (const [place, layer] of layers) {
     const own = [...new Set(layer.weights)].filter((weight) => !names.has(weight));
@@ -59,7 +65,7 @@ function nameWeights(layers: Placed[]): Map<Weight, string> {
  * Weights of one name come from layers that are out of sight, as in a private field, and only their
  * age tells them apart. If they are listed in another order, a copy may well make them in that one.
  */
-function inOrder(namesakes: Weight[], [place, layer]: Placed): Weight[] {
+function inOrder(namesakes: Weight[], [place, layer]: PlacedLayer): Weight[] {
   const byAge = namesakes.toSorted((a, b) => a.id - b.id);
   const isFrozen = (weight: Weight): number => Number(!layer.trainableWeights.includes(weight));
   const expected = byAge.toSorted((a, b) => isFrozen(a) - isFrozen(b));

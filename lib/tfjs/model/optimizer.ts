@@ -3,7 +3,7 @@
  * throws for Adamax, and leaves out Adam's decay powers, which `setWeights` only approximates.
  */
 import { DogearError, quote } from '../../errors.js';
-import type { LiveTensor } from '../../state/tensor.js';
+import type { LiveTensor } from '../../state/values.js';
 import { engine, type NewTensor, type Variable } from '../engine.js';
 
 const KNOWN = ['SGD', 'Momentum', 'Adagrad', 'Adadelta', 'RMSProp', 'Adam', 'Adamax'];

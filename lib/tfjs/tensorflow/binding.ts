@@ -2,7 +2,7 @@
  * All that we use of the internals of tfjs-node's `tensorflow` backend, as of 4.22. Ops run on the
  * binding's own handles, so tfjs never hears of them: no `tidy` disposes one, and no tape records it.
  */
-import { dataLength, type LiveTensor } from '../../state/tensor.js';
+import { dataLength, type LiveTensor } from '../../state/values.js';
 
 /** TensorFlow's numbers for its types. */
 const TYPES = { float32: 1, int32: 3, uint8: 4, int16: 5, complex64: 8, int64: 9, bool: 10 };

@@ -1,9 +1,9 @@
-import type { Piece } from '../../state/delta.js';
 import type { Device, Excerpt } from '../../state/device.js';
-import { samplePositions, type HostTensor, type LiveTensor } from '../../state/tensor.js';
+import type { Piece } from '../../state/snapshots.js';
+import { samplePositions, type HostTensor, type LiveTensor } from '../../state/values.js';
 import { Mirrors, warnOfFallback } from '../mirrors.js';
 import type { DeviceTensor, Ops, Values } from './binding.js';
-import { gather, Mirror, type Comparison } from './mirror.js';
+import { gather, Mirror, type BlockComparison } from './mirror.js';
 
 /**
  * Keeps mirrors of one tracker's baselines on the device. They are only a cache: the host's copy is
@@ -16,7 +16,7 @@ export class DeviceBaselines implements Device {
   readonly #differing = new Set<LiveTensor>();
   readonly #samples = new Map<LiveTensor, Values | undefined>();
   /** The last of each tensor. In a list, a diff asks first whether it differs and then where. */
-  readonly #comparisons = new Map<LiveTensor, Comparison>();
+  readonly #comparisons = new Map<LiveTensor, BlockComparison>();
   /** Has their flags. */
   #kept: Ops | undefined;
   #failed = false;
@@ -80,7 +80,7 @@ export class DeviceBaselines implements Device {
     }
   }
 
-  #compare(held: HostTensor, tensor: LiveTensor, found: DeviceTensor): Comparison {
+  #compare(held: HostTensor, tensor: LiveTensor, found: DeviceTensor): BlockComparison {
     const mirror = this.#mirrors.get(held) ?? new Mirror(held.data as Values, found);
     this.#mirrors.set(held, mirror);
     this.#compared.add(held);

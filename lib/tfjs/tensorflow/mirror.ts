@@ -1,11 +1,10 @@
-import { bytesOf } from '../../state/bytes.js';
-import type { Piece } from '../../state/delta.js';
 import { BLOCK, type Excerpt } from '../../state/device.js';
+import type { Piece } from '../../state/snapshots.js';
+import { bytesOf } from '../../state/values.js';
 import type { DeviceTensor, Handle, Ops, Type, Values } from './binding.js';
-import { Ranges } from './ranges.js';
 
 /** Which of a tensor's whole blocks differ from a mirror. The flags are on the device. */
-export interface Comparison {
+export interface BlockComparison {
   mirror: Mirror;
   isEqual: boolean;
   flags: Handle;
@@ -30,7 +29,7 @@ export class Mirror {
   }
 
   /** Reads both once, and downloads one byte. `kept` gets the flags. */
-  compare(tensor: DeviceTensor, kept: Ops): Comparison {
+  compare(tensor: DeviceTensor, kept: Ops): BlockComparison {
     const { ops, length } = tensor;
     const { mask, flagsPerValue } = this.#mask(tensor);
     const [blocks, width] = [Math.floor(length / BLOCK), BLOCK * flagsPerValue];
@@ -44,7 +43,7 @@ export class Mirror {
   }
 
   /** Downloads the blocks that differ, or gives nothing if so many do that all should be. */
-  differences(tensor: DeviceTensor, { isEqual, flags }: Comparison): Excerpt[] | undefined {
+  differences(tensor: DeviceTensor, { isEqual, flags }: BlockComparison): Excerpt[] | undefined {
     if (isEqual) return [];
     const { ops, length } = tensor;
     const changed = ops.download(flags);
@@ -131,4 +130,50 @@ function anyInRows(ops: Ops, mask: Handle, kept: Ops): Handle {
   // On a CPU, `Any` takes one flag at a time, and this is four times as fast.
   const most = ops.run('Max', [ops.run('Cast', [mask], { DstT: 'uint8' }), ops.integers(1)]);
   return kept.run('Cast', [most], { DstT: 'bool' });
+}
+
+/** Past this share of a tensor, moving all of it is quicker than picking out parts. */
+const MOST = 1 / 8;
+
+/** Some stretches of a tensor's data, in order. */
+class Ranges {
+  readonly list: { start: number; end: number }[] = [];
+  #count = 0;
+
+  constructor(readonly length: number) {}
+
+  get coverTooMuch(): boolean {
+    return this.#count > this.length * MOST;
+  }
+
+  /** Appends a stretch, cut off at the end of the data, and joined to the last if they touch. */
+  add(start: number, end: number): void {
+    const last = this.list.at(-1);
+    start = Math.max(start, last?.end ?? 0);
+    end = Math.min(end, this.length);
+    if (start >= end) return;
+    this.#count += end - start;
+    if (last?.end === start) last.end = end;
+    else this.list.push({ start, end });
+  }
+
+  positions(): Int32Array {
+    const positions = new Int32Array(this.#count);
+    let index = 0;
+    for (const { start, end } of this.list) {
+      for (let at = start; at < end; at++) positions[index++] = at;
+    }
+    return positions;
+  }
+
+  /** Copies whole stretches, since a trip through a JS number may alter a NaN. */
+  pick(values: Values): Values {
+    const picked = values.slice(0, this.#count);
+    let index = 0;
+    for (const { start, end } of this.list) {
+      picked.set(values.subarray(start, end), index);
+      index += end - start;
+    }
+    return picked;
+  }
 }

@@ -1,7 +1,7 @@
 /** All that we use of the internals of tfjs's `webgpu` backend, as of 4.22. */
 import type {} from 'webgpu';
 import type { Pin } from '../../state/device.js';
-import { dataLength, type LiveTensor } from '../../state/tensor.js';
+import { dataLength, type LiveTensor } from '../../state/values.js';
 import { engine } from '../engine.js';
 import { Gpu } from './gpu.js';
 

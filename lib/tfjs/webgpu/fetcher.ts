@@ -1,6 +1,5 @@
-import { viewAs } from '../../state/bytes.js';
-import { BLOCK, type Excerpt, type Fetcher, type Request } from '../../state/device.js';
-import { dataKind, type HostTensor, type LiveTensor } from '../../state/tensor.js';
+import { BLOCK, type Excerpt, type Fetcher, type FetchRequest } from '../../state/device.js';
+import { dataKind, viewAs, type HostTensor, type LiveTensor } from '../../state/values.js';
 import { Mirrors, warnOfFallback } from '../mirrors.js';
 import { GpuPin } from './backend.js';
 import type { Gpu } from './gpu.js';
@@ -57,7 +56,7 @@ export class GpuFetcher implements Fetcher {
   /** While `keepsMirrors` says no, each tensor is read whole. */
   constructor(readonly keepsMirrors: () => boolean) {}
 
-  async fetch(requests: Request[]): Promise<Excerpt[][]> {
+  async fetch(requests: FetchRequest[]): Promise<Excerpt[][]> {
     const jobs = requests.map(({ pin, held }): Job => ({ pin: pin as GpuPin, held }));
     for (const job of jobs) {
       const mirror = job.held && this.#mirrors.get(job.held);

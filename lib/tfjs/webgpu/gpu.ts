@@ -1,6 +1,5 @@
 import { DogearError } from '../../errors.js';
 import { BLOCK } from '../../state/device.js';
-import { Kernels } from './kernels.js';
 
 export const BLOCK_BYTES = 4 * BLOCK;
 const SCOPES = ['validation', 'out-of-memory', 'internal'] as const;
@@ -8,7 +7,7 @@ const SCOPES = ['validation', 'out-of-memory', 'internal'] as const;
 const PAGE_BYTES = 256 * 1024 * 1024;
 
 /** Some bytes of a buffer. */
-export type Slice = Required<Pick<GPUBufferBinding, 'buffer' | 'offset' | 'size'>>;
+export type BufferSlice = Required<Pick<GPUBufferBinding, 'buffer' | 'offset' | 'size'>>;
 
 /** Some of the blocks of a plane: as many as one dispatch can bind and cover. */
 export interface Segment {
@@ -100,5 +99,67 @@ export class Gpu {
     return new DogearError('DEVICE_LOST', `${message.replace(/\.?\s*$/, '.')} ${advice}`, {
       cause,
     });
+  }
+}
+
+/** A workgroup takes one block. Its threads read words that lie side by side. */
+const HEAD = /* wgsl */ `
+  const BLOCK = ${BLOCK}u;
+  const THREADS = 64u;
+  @group(0) @binding(0) var<uniform> first: u32;
+`;
+
+/**
+ * Sets bit `first + n` of `flags` if block `n` differs, and brings the mirror up to date. Words are
+ * compared as integers, so 0 differs from -0 and a NaN equals only its like.
+ */
+const COMPARE = /* wgsl */ `${HEAD}
+  @group(0) @binding(1) var<storage, read> tensor: array<u32>;
+  @group(0) @binding(2) var<storage, read_write> mirror: array<u32>;
+  @group(0) @binding(3) var<storage, read_write> flags: array<atomic<u32>>;
+
+  @compute @workgroup_size(THREADS)
+  fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) thread: u32) {
+    let end = min((group.x + 1u) * BLOCK, arrayLength(&tensor));
+    var differs = false;
+    for (var at = group.x * BLOCK + thread; at < end; at += THREADS) {
+      let word = tensor[at];
+      if (word != mirror[at]) {
+        mirror[at] = word;
+        differs = true;
+      }
+    }
+    let bit = first + group.x;
+    if (differs) { atomicOr(&flags[bit / 32u], 1u << (bit % 32u)); }
+  }
+`;
+
+/** Copies the blocks that are listed from `blocks[first]` on, one after another. */
+const GATHER = /* wgsl */ `${HEAD}
+  @group(0) @binding(1) var<storage, read> tensor: array<u32>;
+  @group(0) @binding(2) var<storage, read_write> gathered: array<u32>;
+  @group(0) @binding(3) var<storage, read> blocks: array<u32>;
+
+  @compute @workgroup_size(THREADS)
+  fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) thread: u32) {
+    let start = blocks[first + group.x] * BLOCK;
+    let count = min(BLOCK, arrayLength(&tensor) - start);
+    for (var at = thread; at < count; at += THREADS) {
+      gathered[group.x * BLOCK + at] = tensor[start + at];
+    }
+  }
+`;
+
+class Kernels {
+  readonly compare: GPUComputePipeline;
+  readonly gather: GPUComputePipeline;
+
+  constructor(device: GPUDevice) {
+    [this.compare, this.gather] = [COMPARE, GATHER].map((code) =>
+      device.createComputePipeline({
+        layout: 'auto',
+        compute: { module: device.createShaderModule({ code }) },
+      }),
+    );
   }
 }

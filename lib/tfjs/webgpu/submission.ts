@@ -1,4 +1,4 @@
-import { BLOCK_BYTES, type Gpu, type Slice } from './gpu.js';
+import { BLOCK_BYTES, type Gpu, type BufferSlice } from './gpu.js';
 
 /** One run of a kernel over a segment. */
 export interface Dispatch {
@@ -15,7 +15,7 @@ type Receive = (words: Int32Array) => void;
 export class Submission {
   readonly #encoder: GPUCommandEncoder;
   readonly #scratch: GPUBuffer[] = [];
-  readonly #reads: [Slice, Receive][] = [];
+  readonly #reads: [BufferSlice, Receive][] = [];
 
   private constructor(readonly gpu: Gpu) {
     this.#encoder = gpu.device.createCommandEncoder();
@@ -24,7 +24,7 @@ export class Submission {
   /** `record` runs at once. The receivers are called only if all the work has succeeded. */
   static async run(gpu: Gpu, record: (submission: Submission) => void): Promise<void> {
     const submission = new Submission(gpu);
-    let pages: Slice[] = [];
+    let pages: BufferSlice[] = [];
     try {
       await gpu.checked(() => {
         record(submission);
@@ -53,7 +53,7 @@ export class Submission {
   }
 
   /** Room for kernels to write to. Each slice starts where a binding may. */
-  slices(sizes: number[]): Slice[] {
+  slices(sizes: number[]): BufferSlice[] {
     return this.#pack(sizes, BLOCK_BYTES, GPUBufferUsage.STORAGE | GPUBufferUsage.COPY_SRC);
   }
 
@@ -83,12 +83,12 @@ export class Submission {
   }
 
   /** Reads a slice back, as it is after all other work. It may be a page long at most. */
-  read(slice: Slice, receive: Receive): void {
+  read(slice: BufferSlice, receive: Receive): void {
     this.#reads.push([slice, receive]);
   }
 
   /** Returns where the host will find each read. */
-  #submit(): Slice[] {
+  #submit(): BufferSlice[] {
     const sizes = this.#reads.map(([{ size }]) => size);
     const pages = this.#pack(sizes, 4, GPUBufferUsage.MAP_READ | GPUBufferUsage.COPY_DST);
     for (const [index, [{ buffer, offset, size }]] of this.#reads.entries()) {
@@ -105,7 +105,7 @@ export class Submission {
   }
 
   /** Lays slices out in order, in as few new buffers as can be. */
-  #pack(sizes: number[], alignment: number, usage: number): Slice[] {
+  #pack(sizes: number[], alignment: number, usage: number): BufferSlice[] {
     const pageSizes: number[] = [];
     const places = sizes.map((size) => {
       let offset = Math.ceil((pageSizes.at(-1) ?? Infinity) / alignment) * alignment;

@@ -1,7 +1,6 @@
 /** Converts between a tensor's data on the host and its planes on a GPU. */
-import { bytesOf, bytesPerElement, viewAs } from '../../state/bytes.js';
 import { BLOCK, type Excerpt } from '../../state/device.js';
-import { dataKind, type HostTensor } from '../../state/tensor.js';
+import { bytesOf, bytesPerElement, dataKind, viewAs, type HostTensor } from '../../state/values.js';
 import type { GpuPin } from './backend.js';
 
 /** The words of each plane of a tensor that was not cast. Floats move as integers, for their bits. */

@@ -1,5 +1,5 @@
 import type { Rule } from '../../../options.js';
-import type { PlainObject } from '../../../state/kind.js';
+import type { PlainObject } from '../../../state/values.js';
 
 export const COLUMN_NAMES: Rule = [
   'a list of different column names',

@@ -25,7 +25,7 @@ export const TEXT_FILE_RULES: Record<keyof TextFileOptions, Rule> = {
 };
 
 /** The first lines of a file, after any byte-order mark. */
-export interface Head extends Pick<FoundFile, 'location' | 'path' | 'pattern'> {
+export interface FileHead extends Pick<FoundFile, 'location' | 'path' | 'pattern'> {
   encoding: Encoding;
   /** See `Encoding.units`. */
   units: string;
@@ -60,6 +60,6 @@ export interface Format<Row> {
   /** A web page may be its data, and need not be a download that went wrong. */
   readsMarkup?: boolean;
   /** How many whole rows a head is sure to hold, where a row may be more than a line. */
-  countRows?(head: Head): Promise<number>;
-  dialectOf(head: Head): Dialect<Row> | Promise<Dialect<Row>>;
+  countRows?(head: FileHead): Promise<number>;
+  dialectOf(head: FileHead): Dialect<Row> | Promise<Dialect<Row>>;
 }

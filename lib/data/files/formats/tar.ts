@@ -4,7 +4,7 @@
  */
 import { checkSize } from './size.js';
 
-export interface Member {
+export interface TarMember {
   name: string;
   /** A link, a device and a sparse file are `'special'`: their content is not in `bytes`. */
   kind: 'file' | 'folder' | 'special';
@@ -23,7 +23,7 @@ const PREFIX = [345, 500] as const;
 const TYPE = 156;
 const MAGIC = [257, 263] as const;
 
-const KINDS: Record<string, Member['kind']> = {
+const KINDS: Record<string, TarMember['kind']> = {
   ...{ '\0': 'file', 0: 'file', 7: 'file' },
   ...{ 5: 'folder', D: 'folder' },
 };
@@ -50,7 +50,7 @@ export class TarParser {
   ) {}
 
   /** Gives the members that end in this chunk. It throws on damage. */
-  *push(chunk: Buffer): Generator<Member, void> {
+  *push(chunk: Buffer): Generator<TarMember, void> {
     for (let at = 0; ;) {
       const skipped = Math.min(this.#padding, chunk.length - at);
       this.#padding -= skipped;
@@ -95,7 +95,7 @@ export class TarParser {
       size > 2 ** 14 ? new Uint8Array(Buffer.allocUnsafeSlow(size).buffer) : new Uint8Array(size);
   }
 
-  #takeContent(): Member | undefined {
+  #takeContent(): TarMember | undefined {
     const bytes = this.#target;
     const { name, type } = this.#header;
     this.#target = this.#block;

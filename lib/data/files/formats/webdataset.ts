@@ -1,6 +1,6 @@
 import { DogearError, quote, quoteWhole } from '../../../errors.js';
 import { checkOptions } from '../../../options.js';
-import { setOwn, type PlainObject } from '../../../state/kind.js';
+import { setOwn, type PlainObject } from '../../../state/values.js';
 import { INTERLEAVE } from '../../interleave.js';
 import { Pipeline } from '../../pipeline.js';
 import { openShards } from '../../sources/sharded.js';
@@ -11,8 +11,8 @@ import { findFileSet } from '../read/file-set.js';
 import type { SampledFile } from '../read/fingerprint.js';
 import { refuseOtherKind } from '../read/kind.js';
 import { aheadBytes } from '../read/look-ahead.js';
-import { TarParser, type Member } from './tar.js';
 import { warnOnce } from '../warn-once.js';
+import { TarParser, type TarMember } from './tar.js';
 
 export interface WebDatasetOptions {
   /** How many shards each partition draws from at once, from 1 to 4,096. Default: 1. */
@@ -108,7 +108,7 @@ async function* samplesOf<Row>(
 }
 
 /** The key and field of a file that belongs to a sample. */
-function nameOf(location: string, { name, kind }: Member): [string, string] | undefined {
+function nameOf(location: string, { name, kind }: TarMember): [string, string] | undefined {
   const parts = KEY_AND_FIELD.exec(name);
   if (!parts || kind === 'folder' || METADATA.test(name)) return undefined;
   if (kind === 'file') return [parts[1], parts[2].toLowerCase()];

@@ -1,7 +1,7 @@
 import type { DogearError } from '../../../errors.js';
 import { interleave } from '../../interleave.js';
 import { END, type Awaitable, type Cursor, type Gauge, type Pass } from '../../plan.js';
-import { draw, fold, type Key } from '../../random.js';
+import { draw, fold, type RandomKey } from '../../random.js';
 import type { Ruler } from './ruler.js';
 
 /** Where a window starts: a piece of the partition's share, and what its reader needs to seek. */
@@ -192,7 +192,7 @@ export class WindowCursor<Row, At extends Mark> implements Cursor<Row> {
   }
 }
 
-function shuffled(length: number, key: Key): Uint32Array {
+function shuffled(length: number, key: RandomKey): Uint32Array {
   const order = new Uint32Array(length);
   for (let i = 0; i < length; i++) {
     const other = Math.floor(draw(key, i) * (i + 1));

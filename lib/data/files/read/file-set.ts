@@ -1,4 +1,4 @@
-import { isObject } from '../../../state/kind.js';
+import { isObject } from '../../../state/values.js';
 import type { PlanContext } from '../../plan.js';
 import { SharedWork } from '../file.js';
 import { findFiles } from '../locate/find.js';

@@ -2,7 +2,7 @@ import { ByteReader } from './bytes.js';
 import { Encoding } from './encoding.js';
 import { ambiguous } from '../file.js';
 import type { SampledFile } from './fingerprint.js';
-import type { Format, Head } from '../formats/format.js';
+import type { Format, FileHead } from '../formats/format.js';
 import { countLines } from './frame.js';
 import { refuseOtherKind } from './kind.js';
 
@@ -17,7 +17,7 @@ export async function readHead(
   { countRows, readsMarkup }: Format<unknown>,
   maxRowBytes: number,
   encodingName?: string,
-): Promise<Head> {
+): Promise<FileHead> {
   const reader = new ByteReader(file, 0, LEAST_BYTES);
   // Only a format that counts its rows needs to see a whole one.
   const most = Math.max(AMPLE_BYTES, countRows ? maxRowBytes + LEAST_BYTES : 0);
@@ -35,7 +35,7 @@ export async function readHead(
   }
 }
 
-function headOf(file: SampledFile, bytes: Buffer, final: boolean, encodingName?: string): Head {
+function headOf(file: SampledFile, bytes: Buffer, final: boolean, encodingName?: string): FileHead {
   const { location, path, pattern } = file;
   const encoding = new Encoding(bytes, encodingName);
   const body = bytes.subarray(encoding.start);

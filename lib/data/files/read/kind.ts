@@ -70,7 +70,7 @@ const KINDS = {
   image: [/^(\x89PNG\r\n|\xff\xd8\xff[\xdb\xe0-\xef])/, media('an image')],
 } satisfies Record<string, Signature>;
 
-export type Kind = keyof typeof KINDS;
+export type ContentKind = keyof typeof KINDS;
 
 export function compressionOf(head: Buffer): Compression | undefined {
   const start = head.toString('latin1', 0, 4);
@@ -79,7 +79,11 @@ export function compressionOf(head: Buffer): Compression | undefined {
 }
 
 /** Refuses a file of a known kind that is not `accepted`. `head` is the start of its content. */
-export function refuseOtherKind(location: string, head: Buffer, accepted: Kind[] = []): void {
+export function refuseOtherKind(
+  location: string,
+  head: Buffer,
+  accepted: ContentKind[] = [],
+): void {
   const start = head.toString('latin1', 0, SIGNATURE_BYTES);
   // A tar file starts with the name of a member, which may look like anything.
   if (accepted.some((kind) => KINDS[kind][0].test(start))) return;

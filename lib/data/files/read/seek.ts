@@ -1,7 +1,7 @@
 import { ByteReader, TAIL_BYTES } from './bytes.js';
 import { lineFramer } from './frame.js';
 import { Quotes } from './quotes.js';
-import type { Place, TextFile } from './text-file.js';
+import type { TextPosition, TextFile } from './text-file.js';
 
 /** Looking back goes by a fixed grid, so that no stretch is read twice in an epoch. */
 const GRID_BYTES = 2 ** 20;
@@ -16,7 +16,7 @@ export class Seeker {
   constructor(private readonly text: TextFile<unknown>) {}
 
   /** Where the first row that starts from `start` up to `end` lies, if there is one. */
-  async firstRow(start: number, end: number): Promise<Place | undefined> {
+  async firstRow(start: number, end: number): Promise<TextPosition | undefined> {
     const { text } = this;
     if (start <= text.first.offset) return text.first;
     const line = await this.#firstLine(start, end);
@@ -27,7 +27,7 @@ export class Seeker {
     });
   }
 
-  async #firstLine(start: number, end: number): Promise<Place | undefined> {
+  async #firstLine(start: number, end: number): Promise<TextPosition | undefined> {
     const { first, encoding, dialect, file } = this.text;
     if (start <= first.offset) return first;
     const { unit } = encoding;

@@ -4,7 +4,7 @@ import type { Pass } from '../../plan.js';
 import { fold } from '../../random.js';
 
 /** The part of a block from `from` up to `to`, which count in the unit of its weight. */
-export interface Piece<Block> {
+export interface BlockRange<Block> {
   block: Block;
   from: number;
   to: number;
@@ -17,12 +17,12 @@ export interface Piece<Block> {
 export function shareOut<Block extends { weight: number }>(
   blocks: Block[],
   pass: Pass,
-): Piece<Block>[] {
+): BlockRange<Block>[] {
   const total = weightOf(blocks);
   const [start, end] = [pass.partition, pass.partition + 1].map((cut) =>
     Number((BigInt(total) * BigInt(cut) + BigInt(pass.partitions - 1)) / BigInt(pass.partitions)),
   );
-  const pieces: Piece<Block>[] = [];
+  const pieces: BlockRange<Block>[] = [];
   let passed = 0;
   for (const block of inOrder(blocks, pass)) {
     const from = Math.max(start - passed, 0);
@@ -49,7 +49,10 @@ export function weightOf(blocks: { weight: number }[]): number {
  * go round `seats` equal parts of the block in turn, and fall within each by the golden ratio, so
  * pieces of any sizes get their proportion without knowing how many rows there are.
  */
-export function dealer(piece: Piece<{ weight: number }>, seats: number): (row: number) => boolean {
+export function dealer(
+  piece: BlockRange<{ weight: number }>,
+  seats: number,
+): (row: number) => boolean {
   const { block, from, to } = piece;
   return (row) => {
     const within = (Math.imul(Math.floor(row / seats), 0x9e3779b9) ^ (1 << 31)) >>> 0;

@@ -11,18 +11,18 @@ const PIECE_BYTES = 2 ** 11;
 const LINE_END_BYTES = 2;
 
 /** A byte offset in a file's content. Its line is known to a reader that came from the start. */
-export interface Place {
+export interface TextPosition {
   offset: number;
   line?: number;
 }
 
 /** Whole rows, not yet parsed. */
 export interface Stretch extends Frames {
-  place: Place;
+  place: TextPosition;
   bytes: Buffer;
   units: string;
   /** Where the next stretch starts, unless the file ends here. */
-  after?: Place;
+  after?: TextPosition;
 }
 
 /** A JSONL, CSV or text file whose layout is known. */
@@ -50,7 +50,7 @@ export class TextFile<Row> {
     readonly encoding: Encoding,
     readonly dialect: Dialect<Row>,
     /** Where its rows start. */
-    readonly first: Place,
+    readonly first: TextPosition,
     readonly maxRowBytes: number,
   ) {
     this.#frame = dialect.frame ?? lineFramer(dialect.lines);
@@ -59,7 +59,7 @@ export class TextFile<Row> {
   /** The rows from `place` on that start before `end` and fit in `size` bytes, or one long row. */
   async read(
     reader: ByteReader,
-    place: Place,
+    place: TextPosition,
     end: number,
     size: number,
     frame = this.#frame,
@@ -79,7 +79,7 @@ export class TextFile<Row> {
       }
       if (final && frames.next === units.length) return { ...frames, place, bytes, units };
       if (frames.next > 0) {
-        const after: Place = { offset: place.offset + frames.next * unit };
+        const after: TextPosition = { offset: place.offset + frames.next * unit };
         if (place.line) after.line = place.line + frames.lineEnds;
         return { ...frames, place, bytes, units, after };
       }
@@ -95,8 +95,8 @@ export class TextFile<Row> {
     const { encoding, dialect, maxRowBytes } = this;
     const { unit } = encoding;
     const textOf = this.#decoderOf(bytes, units);
-    let places: Place[] | undefined;
-    const placeOf = (index: number): Place =>
+    let places: TextPosition[] | undefined;
+    const placeOf = (index: number): TextPosition =>
       (places ??= this.#placesOf(place, units, starts))[index];
     return (index) => {
       const start = starts[index];
@@ -134,7 +134,7 @@ export class TextFile<Row> {
   }
 
   /** The places of some ascending positions in `units`, which begins at `from`. */
-  #placesOf(from: Place, units: string, positions: number[]): Place[] {
+  #placesOf(from: TextPosition, units: string, positions: number[]): TextPosition[] {
     let { line } = from;
     return positions.map((at, i) => {
       const offset = from.offset + at * this.encoding.unit;
@@ -144,7 +144,7 @@ export class TextFile<Row> {
     });
   }
 
-  #tooLarge(place: Place): RowFault {
+  #tooLarge(place: TextPosition): RowFault {
     const cause = this.dialect.lines.quoted ? 'a quote that is never closed' : 'missing line ends';
     const advice = `Look for ${cause}, or raise maxRowBytes.`;
     const problem = `is longer than ${this.maxRowBytes} bytes. ${advice}`;

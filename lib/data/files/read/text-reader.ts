@@ -6,7 +6,7 @@ import type { SampledFile } from './fingerprint.js';
 import { LookAhead } from './look-ahead.js';
 import { Ruler } from './ruler.js';
 import { Seeker } from './seek.js';
-import type { Place, TextFile } from './text-file.js';
+import type { TextPosition, TextFile } from './text-file.js';
 import type { TextPiece } from './text-share.js';
 
 interface TextMark extends Mark {
@@ -31,7 +31,7 @@ interface OpenFile<Row> {
 /** A piece whose first bytes have come. */
 interface OpenPiece<Row> {
   text: TextFile<Row>;
-  first: Place;
+  first: TextPosition;
   bytes: ByteReader;
 }
 
@@ -126,7 +126,7 @@ export class TextReader<Row> implements WindowReader<Row, TextMark> {
   /** Gives nothing for a piece in which no row starts. */
   async #open(
     piece: number,
-    from?: Place,
+    from?: TextPosition,
     fetched?: SampledFile,
   ): Promise<OpenPiece<Row> | undefined> {
     const { file, start, end } = this.pieces[piece];

@@ -1,15 +1,16 @@
-import { quote } from '../../../../errors.js';
+import { quote, quoteWhole } from '../../../../errors.js';
+import { ambiguous } from '../../file.js';
+import { countLines, type LineRules } from '../../read/frame.js';
+import { warnOnce } from '../../warn-once.js';
 import { blankRow, rowMaker } from '../columns.js';
+import type { Dialect, FileHead } from '../format.js';
+import { folderColumns } from '../hive.js';
 import { fieldSplitter, filledWidth } from './fields.js';
-import { badQuotes, escapeAdvice, joinedRowWatch } from './quoting.js';
+import type { CsvOptions } from './options.js';
 import { withoutEscapes, type SampleRow } from './sample.js';
 import { findTable, isNumber, SKIP_LINES, type Table } from './table.js';
-import type { CsvOptions } from './options.js';
-import { ambiguous } from '../../file.js';
-import type { Dialect, Head } from '../format.js';
-import { folderColumns } from '../hive.js';
 
-export function csvDialect<Row>(whole: Head, options: CsvOptions): Dialect<Row> {
+export function csvDialect<Row>(whole: FileHead, options: CsvOptions): Dialect<Row> {
   const { escape, keepEmpty } = options;
   if (escape && whole.encoding.firstOfTwo) {
     const problem = `is in ${whole.encoding.name}, where half a character may look like an escape.`;
@@ -45,7 +46,7 @@ export function csvDialect<Row>(whole: Head, options: CsvOptions): Dialect<Row> 
   return { start, lines, parse };
 }
 
-function columnNames(head: Head, table: Table, options: CsvOptions): readonly string[] {
+function columnNames(head: FileHead, table: Table, options: CsvOptions): readonly string[] {
   const { lines, rows } = table;
   const refuse = (problem: string): never => {
     throw ambiguous(head.location, problem);
@@ -81,7 +82,11 @@ function columnNames(head: Head, table: Table, options: CsvOptions): readonly st
  * Whether the header has a space after each delimiter, except perhaps before a quote. One row of
  * data is too little to tell.
  */
-function isSpaced({ units }: Head, { lines, rows, width }: Table, options: CsvOptions): boolean {
+function isSpaced(
+  { units }: FileHead,
+  { lines, rows, width }: Table,
+  options: CsvOptions,
+): boolean {
   if (!/^[,;] ?$/.test(lines.delimiter) || !lines.quoted || width < 2) return false;
   if (lines.delimiter.endsWith(' ')) return true;
   const hasSpaces = ({ start, end }: SampleRow): boolean => {
@@ -97,4 +102,52 @@ function isSpaced({ units }: Head, { lines, rows, width }: Table, options: CsvOp
 /** Whether there is a field for each column, and nothing but padding after them. */
 function fillsColumns(fields: string[], width: number): boolean {
   return fields.length === width || (fields.length > width && filledWidth(fields) <= width);
+}
+
+/** What to say when a file's quotes do not mean what they were taken to. */
+
+const SET_ESCAPE =
+  "If a backslash escapes the quotes in this file, as Spark writes them, set the option escape to '\\\\'.";
+
+/** In words that follow "the row". An open quote takes the lines below, and whoever skips should know. */
+function badQuotes(text: string, rules: LineRules): string {
+  const mark = rules.escape ? `Put ${rules.escape} before` : 'Double';
+  const advice =
+    escapeAdvice(text, rules) ||
+    ` ${mark} each quote inside a field, or set the option quotes to false if this file never quotes.`;
+  const lines = countLines(text.trimEnd(), rules.newline) + 1;
+  const extent = lines > 1 ? ` The row runs over ${lines} lines.` : '';
+  return `has a quoted field that does not end at a delimiter.${advice}${extent}`;
+}
+
+/** A sentence to add about a broken row, if its quotes look escaped. */
+function escapeAdvice(text: string, { quoted, escape }: LineRules): string {
+  return quoted && !escape && text.includes('\\"') ? ` ${SET_ESCAPE}` : '';
+}
+
+/**
+ * Makes the function that warns of a row whose every line would be a row by itself. Two stray quotes
+ * join lines in that way, and nothing else shows it.
+ */
+function joinedRowWatch(
+  location: string,
+  { delimiter = ',', newline }: LineRules,
+  width: number,
+): (text: string) => void {
+  // Prose has commas and semicolons, though seldom without a space, and on many lines alike.
+  const isInProse = /^[,; ]/.test(delimiter);
+  const inProse = `${delimiter.trim()} `;
+  const fits = (line: string): boolean =>
+    line.split(delimiter).length === width && !(isInProse && line.includes(inProse));
+  return (text) => {
+    const firstEnd = text.indexOf(newline);
+    if (firstEnd < 0 || !fits(text.slice(0, firstEnd))) return;
+    const lines = text.split(newline).filter((line) => line.trim() !== '');
+    if (lines.length < (isInProse ? 3 : 2) || !lines.every(fits)) return;
+    const problem =
+      `In ${quoteWhole(location)}, quotes join ${lines.length} lines into one row, ` +
+      `though each has ${width} fields by itself. The first is ${quote(lines[0])}.`;
+    const advice = 'Set quotes: false if this file never quotes, or quotes: true if it does.';
+    warnOnce('ROWS_JOINED', location, `${problem} ${advice}`);
+  };
 }

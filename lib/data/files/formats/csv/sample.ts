@@ -1,6 +1,6 @@
 import { escapedPairs, fieldSplitter } from './fields.js';
 import type { CsvOptions } from './options.js';
-import type { Head } from '../format.js';
+import type { FileHead } from '../format.js';
 import { countLines, lineFramer, type Frames, type LineRules } from '../../read/frame.js';
 
 /** Of two that differ only by a space, the one with it comes first and wins a tie. */
@@ -30,12 +30,12 @@ export interface SampleRow {
 }
 
 /** A head whose escaped quotes are hidden, so that all that looks at its layout can ignore them. */
-export function withoutEscapes(head: Head, { escape }: CsvOptions): Head {
+export function withoutEscapes(head: FileHead, { escape }: CsvOptions): FileHead {
   return escape ? { ...head, units: head.units.replace(escapedPairs(escape), '__') } : head;
 }
 
 /** A candidate for each delimiter that the options and the file's first line leave open. */
-export function candidatesOf(head: Head, options: CsvOptions): Candidate[] {
+export function candidatesOf(head: FileHead, options: CsvOptions): Candidate[] {
   const { units } = head;
   // A spreadsheet that ends rows with CR still writes LF inside a field.
   const newline = rowsEndInCr(units, options) ? '\r' : head.newline;
@@ -57,7 +57,7 @@ export function candidatesOf(head: Head, options: CsvOptions): Candidate[] {
 }
 
 /** The fewest whole rows that any candidate sees, since each needs some to be judged by. */
-export function countRows(head: Head, options: CsvOptions): number {
+export function countRows(head: FileHead, options: CsvOptions): number {
   const plain = withoutEscapes(head, options);
   const counts = candidatesOf(plain, options).map((candidate) => {
     const { starts, next } = firstRows(plain, candidate);
@@ -69,11 +69,11 @@ export function countRows(head: Head, options: CsvOptions): number {
   return Math.min(...counts);
 }
 
-function firstRows({ units, final }: Head, { lines, from }: Candidate): Frames {
+function firstRows({ units, final }: FileHead, { lines, from }: Candidate): Frames {
   return lineFramer(lines, { mostRows: SAMPLE_ROWS })(units.slice(from), Infinity, final);
 }
 
-export function sampleRows(head: Head, candidate: Candidate): SampleRow[] {
+export function sampleRows(head: FileHead, candidate: Candidate): SampleRow[] {
   const { lines, from } = candidate;
   const body = head.units.slice(from);
   const { starts, ends } = firstRows(head, candidate);

@@ -3,7 +3,7 @@ import { filledWidth } from './fields.js';
 import { candidatesOf, sampleRows, type Candidate, type SampleRow } from './sample.js';
 import type { CsvOptions } from './options.js';
 import { ambiguous } from '../../file.js';
-import type { Head } from '../format.js';
+import type { FileHead } from '../format.js';
 import { warnOnce } from '../../warn-once.js';
 import { countLines } from '../../read/frame.js';
 
@@ -18,7 +18,7 @@ export interface Table {
 }
 
 /** Finds the delimiter and the first row of the table, or refuses to guess. */
-export function findTable(head: Head, options: CsvOptions): Table {
+export function findTable(head: FileHead, options: CsvOptions): Table {
   const { units, location } = head;
   const tables = candidatesOf(head, options).map((candidate) => tableOf(head, candidate, options));
   // A delimiter that sees no whole row may be the right one, unless another fits perfectly.
@@ -51,7 +51,7 @@ export function isNumber(field: string): boolean {
   return /^\s*[-+]?\.?\d[\d.,]*(e[-+]?\d+)?\s*$/i.test(field);
 }
 
-function tableOf(head: Head, candidate: Candidate, options: CsvOptions): Table {
+function tableOf(head: FileHead, candidate: Candidate, options: CsvOptions): Table {
   const sample = sampleRows(head, candidate);
   const findsTitle = options.skipLines === undefined && options.header !== false;
   const rows = sample.slice(findsTitle ? titleLength(sample) : 0);
@@ -175,7 +175,7 @@ function hasNumbers(rows: SampleRow[]): boolean {
   return rows.some(({ fields }) => fields.some(isNumber));
 }
 
-function warnOfTitle({ location, units, decode }: Head, { rows, lines }: Table): void {
+function warnOfTitle({ location, units, decode }: FileHead, { rows, lines }: Table): void {
   const above = countLines(units, lines.newline, rows[0].start);
   const header = `line ${above + 1}, ${quote(decode(rows[0].start, rows[0].end))}`;
   const guess = `The header of ${quoteWhole(location)} is taken to be ${header}.`;

@@ -1,10 +1,10 @@
 import { ambiguous, unreadable } from '../../file.js';
-import type { Head } from '../format.js';
+import type { FileHead } from '../format.js';
 import { countLines, type Framer } from '../../read/frame.js';
 import { isTooDeep, parseJson } from './parse.js';
 
 /** Refuses one JSON document, whose lines would be taken for rows or for broken rows. */
-export function refuseDocument({ location, units, newline }: Head): void {
+export function refuseDocument({ location, units, newline }: FileHead): void {
   const [first, second] = units.trim().split(newline, 2);
   if (first.trim() === '{') {
     const advice = 'Put each row on one line, as `jq -c .` does.';
@@ -30,14 +30,14 @@ function isJson(text: string): boolean {
 }
 
 /** Where the array opens. */
-export function arrayStart({ location, units }: Head): number {
+export function arrayStart({ location, units }: FileHead): number {
   const start = units.search(/[^ \t\r\n]/);
   if (units[start] === '[') return start;
   throw unreadable(location, 'It does not start with "[", so leave out the option layout.');
 }
 
 /** Frames an array's items. Each stretch begins at the bracket or comma before an item. */
-export function itemFramer({ location, newline, encoding }: Head): Framer {
+export function itemFramer({ location, newline, encoding }: FileHead): Framer {
   return (units, limit, final) => {
     const starts: number[] = [];
     const ends: number[] = [];

@@ -1,5 +1,5 @@
 import { A_BOOLEAN, checkOptions, oneOf } from '../../../../options.js';
-import { setOwn, type PlainObject } from '../../../../state/kind.js';
+import { setOwn, type PlainObject } from '../../../../state/values.js';
 import { Pipeline } from '../../../pipeline.js';
 import { PLAN, type Plannable } from '../../../plan.js';
 import { toPatterns, type Files } from '../../locate/pattern.js';

@@ -1,6 +1,5 @@
 import { quote } from '../../../../errors.js';
-import { setOwn, type PlainObject } from '../../../../state/kind.js';
-import { MAX_DEPTH } from '../../../../state/path.js';
+import { MAX_DEPTH, setOwn, type PlainObject } from '../../../../state/values.js';
 import { MAX_JSON_DEPTH } from '../../../row.js';
 
 export interface JsonRules {

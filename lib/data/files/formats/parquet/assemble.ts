@@ -3,7 +3,7 @@ import type { ParquetParsers } from 'hyparquet';
 import { decodeVariantColumn } from 'hyparquet/src/variant.js';
 import { copyRow } from '../../../row.js';
 import { blankRow } from '../columns.js';
-import type { Entries } from './page.js';
+import type { PageEntries } from './page.js';
 import { leavesOf, type Leaf, type Shape } from './schema.js';
 import type { Sequence } from './sequence.js';
 
@@ -17,7 +17,7 @@ export class LeafCursor {
 
   constructor(
     private readonly leaf: Leaf,
-    entries: Entries,
+    entries: PageEntries,
     skippedRows: number,
   ) {
     this.repetitions = entries.repetitions;

@@ -4,7 +4,13 @@ import type { ColumnChunk, ColumnMetaData, PageHeader } from 'hyparquet';
 import { parquetHeader } from 'hyparquet/src/column.js';
 import { readOffsetIndex } from 'hyparquet/src/indexes.js';
 import { decompressorOf, readerOf, type Decompress } from './codecs.js';
-import { countOf, readDictionary, readEntries, type Entries, type Source } from './page.js';
+import {
+  countOf,
+  readDictionary,
+  readEntries,
+  type PageEntries,
+  type StoredColumn,
+} from './page.js';
 import { Joined } from './sequence.js';
 
 /** Rows of a row group, which has `total`. */
@@ -58,15 +64,15 @@ export async function fetchPages(
  * headers of all, since only their sum shows that each is right.
  */
 export function readChunk(
-  source: Source,
+  source: StoredColumn,
   pages: Pages,
   rows: RowRange,
-): Entries & { firstRow: number } {
+): PageEntries & { firstRow: number } {
   const { meta, bytes } = pages;
   const repeats = source.leaf.repetition > 0;
   const isPart = rows.to - rows.from < rows.total;
   const reader = readerOf(bytes);
-  const kept: Entries[] = [];
+  const kept: PageEntries[] = [];
   let firstRow = pages.from;
   let row = pages.from;
   let entriesLeft = Number(meta.num_values);
@@ -115,7 +121,7 @@ function entryCountOf({ type, data_page_header, data_page_header_v2 }: PageHeade
   throw new Error('a page is of an unknown kind');
 }
 
-function join(pages: Entries[]): Entries {
+function join(pages: PageEntries[]): PageEntries {
   if (pages.length === 1) return pages[0];
   const levels = (kind: 'repetitions' | 'definitions'): Uint16Array => {
     const all = new Uint16Array(pages.reduce((sum, page) => sum + page[kind].length, 0));

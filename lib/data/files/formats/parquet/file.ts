@@ -12,7 +12,7 @@ import { PARSERS, valueTypeOf } from './values.js';
 type Bytes = Pick<DataFile, 'location' | 'size' | 'read'>;
 
 /** Rows of one row group, counted from its start. */
-export interface Slice {
+export interface GroupSlice {
   group: number;
   from: number;
   to: number;
@@ -92,7 +92,7 @@ export class ParquetFile {
   }
 
   /** Fetches some top-level columns of a slice. The others are not read. */
-  async fetch(names: readonly string[], { group, from, to }: Slice): Promise<Decode> {
+  async fetch(names: readonly string[], { group, from, to }: GroupSlice): Promise<Decode> {
     const shapes = names.map((name) => this.#shapeOf(name));
     const rows = { from, to, total: this.groups[group].rows };
     const refuse = (error: unknown): never => {

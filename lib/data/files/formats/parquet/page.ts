@@ -9,7 +9,7 @@ import { PlainStrings, toArray, type Sequence } from './sequence.js';
 import type { ValueType } from './values.js';
 
 /** A stored column, as its pages need to know it. */
-export interface Source {
+export interface StoredColumn {
   leaf: Leaf;
   type: ValueType;
   decompress: Decompress;
@@ -17,7 +17,7 @@ export interface Source {
 }
 
 /** A level for each entry, unless all must be 0, and a value for each that is fully defined. */
-export interface Entries {
+export interface PageEntries {
   repetitions: Uint16Array;
   definitions: Uint16Array;
   values: Sequence;
@@ -31,7 +31,7 @@ interface Parts {
   encoding: Encoding;
 }
 
-export function readDictionary(source: Source, header: PageHeader, body: Buffer): void {
+export function readDictionary(source: StoredColumn, header: PageHeader, body: Buffer): void {
   const bytes = source.decompress(body, header.uncompressed_page_size);
   const count = header.dictionary_page_header?.num_values ?? -1;
   if (!(count >= 0 && count <= 8 * bytes.length)) throw new Error('a dictionary has a wrong size');
@@ -40,11 +40,11 @@ export function readDictionary(source: Source, header: PageHeader, body: Buffer)
 
 /** A data page of either version, which has `count` entries. */
 export function readEntries(
-  source: Source,
+  source: StoredColumn,
   header: PageHeader,
   body: Buffer,
   count: number,
-): Entries {
+): PageEntries {
   const { leaf, type, dictionary } = source;
   const parts = (header.type === 'DATA_PAGE' ? splitVersion1 : splitVersion2)(source, header, body);
   const levels = (bytes: Buffer, most: number): Uint16Array =>
@@ -65,7 +65,11 @@ export function countOf(levels: Uint16Array, level: number): number {
 }
 
 /** All is compressed, and each kind of level comes after its length. */
-function splitVersion1({ leaf, decompress }: Source, header: PageHeader, body: Buffer): Parts {
+function splitVersion1(
+  { leaf, decompress }: StoredColumn,
+  header: PageHeader,
+  body: Buffer,
+): Parts {
   const page = header.data_page_header as NonNullable<PageHeader['data_page_header']>;
   let rest = decompress(body, header.uncompressed_page_size);
   const take = (most: number, encoding: Encoding): Buffer => {
@@ -81,7 +85,7 @@ function splitVersion1({ leaf, decompress }: Source, header: PageHeader, body: B
 }
 
 /** The header has the lengths of the levels, which are never compressed. */
-function splitVersion2({ decompress }: Source, header: PageHeader, body: Buffer): Parts {
+function splitVersion2({ decompress }: StoredColumn, header: PageHeader, body: Buffer): Parts {
   const page = header.data_page_header_v2 as NonNullable<PageHeader['data_page_header_v2']>;
   const middle = page.repetition_levels_byte_length;
   const end = middle + page.definition_levels_byte_length;

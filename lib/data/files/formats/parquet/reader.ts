@@ -7,7 +7,7 @@ import type { SampledFile } from '../../read/fingerprint.js';
 import { refuseOtherKind } from '../../read/kind.js';
 import { aheadBytes, LookAhead } from '../../read/look-ahead.js';
 import { Ruler } from '../../read/ruler.js';
-import { shareOut, type Piece } from '../../read/share.js';
+import { shareOut, type BlockRange } from '../../read/share.js';
 import { blankRow, rowMaker } from '../columns.js';
 import { folderColumns, type FolderColumn } from '../hive.js';
 import { checkColumns, ParquetFile, type Decode, type GroupSize } from './file.js';
@@ -75,7 +75,7 @@ async function groupsOf(file: SampledFile, options: ParquetOptions): Promise<Row
 /** Each window is a partition's part of one row group, held as columns. */
 export class ParquetReader<Row> implements WindowReader<Row, Mark> {
   readonly ruler: Ruler;
-  readonly #pieces: Piece<RowGroup>[];
+  readonly #pieces: BlockRange<RowGroup>[];
   readonly #open = new Map<SampledFile, Promise<ParquetFile>>();
   readonly #ahead: LookAhead<Decode>;
 
@@ -118,7 +118,7 @@ export class ParquetReader<Row> implements WindowReader<Row, Mark> {
     return this.#ahead.close();
   }
 
-  async #fetch({ block, from, to }: Piece<RowGroup>, signal: AbortSignal): Promise<Decode> {
+  async #fetch({ block, from, to }: BlockRange<RowGroup>, signal: AbortSignal): Promise<Decode> {
     const { file, stored } = block.table;
     let opened = this.#open.get(file);
     if (!opened) {

@@ -1,7 +1,7 @@
 /** What a Parquet schema means: the format's rules for lists and maps, older forms included. */
 import type { SchemaElement, SchemaTree } from 'hyparquet';
 import { quote } from '../../../../errors.js';
-import { MAX_DEPTH } from '../../../../state/path.js';
+import { MAX_DEPTH } from '../../../../state/values.js';
 import { annotationOf, isObject } from './values.js';
 
 /** How many fields on a path may be absent, and how many of them repeat. */

@@ -2,7 +2,7 @@
 import type { IncomingMessage } from 'node:http';
 import { DogearError } from '../../../../errors.js';
 import { changed, unreadable } from '../../file.js';
-import { bodyOf, get, type Request, type Resource } from './request.js';
+import { bodyOf, get, type HttpRequest, type HttpResource } from './request.js';
 import { persevere, Retries, TransientError } from './retries.js';
 
 /** A file as it was found. */
@@ -13,7 +13,7 @@ export interface FileVersion {
 }
 
 /** Asks for one byte, since a URL that is signed for GET refuses HEAD. */
-export function probe(resource: Resource): Promise<FileVersion & { hasRanges: boolean }> {
+export function probe(resource: HttpResource): Promise<FileVersion & { hasRanges: boolean }> {
   return persevere(resource, async () => {
     const response = await get(resource, { range: 'bytes=0-0' });
     const hasRanges = response.statusCode !== 200;
@@ -30,7 +30,7 @@ export function probe(resource: Resource): Promise<FileVersion & { hasRanges: bo
 }
 
 export async function readRange(
-  resource: Resource,
+  resource: HttpResource,
   found: FileVersion,
   start: number,
   wantedEnd: number,
@@ -50,11 +50,11 @@ export async function readRange(
  * and one that starts too early, as from a server without ranges, is dropped up to there.
  */
 export async function* download(
-  resource: Resource,
+  resource: HttpResource,
   { size, validator }: FileVersion,
   start: number,
   end: number,
-  request: Request,
+  request: HttpRequest,
 ): AsyncGenerator<Buffer, void> {
   const retries = new Retries(resource, request.signal);
   for (let offset = start; offset < end;) {
@@ -93,7 +93,10 @@ export async function* download(
 }
 
 /** Where in the file a body starts, and the file's size if the response tells it. */
-function extentOf(resource: Resource, response: IncomingMessage): { start: number; size?: number } {
+function extentOf(
+  resource: HttpResource,
+  response: IncomingMessage,
+): { start: number; size?: number } {
   const { 'content-length': length, 'content-range': range = '' } = response.headers;
   if (response.statusCode === 200) return { start: 0, size: length ? Number(length) : undefined };
   const [, start, size] = /^bytes (\d+)-\d+\/(\d+)$/.exec(range) ?? [];
@@ -115,7 +118,7 @@ function validatorOf({ headers }: IncomingMessage): string | undefined {
   return headers.etag?.replace(/^W\//, '') ?? headers['last-modified'];
 }
 
-function wrongRange({ location }: Resource): Error {
+function wrongRange({ location }: HttpResource): Error {
   const problem = "The server did not give the range that was asked for, with the file's size.";
   return unreadable(location, `${problem} Download the file first.`);
 }

@@ -8,7 +8,7 @@ import { GLOB_SIGN, matchGlob } from '../glob.js';
 import { KeyTree } from '../key-tree.js';
 import type { Commits } from '../pattern.js';
 import { readRange } from './download.js';
-import { bodyOf, get, type Resource } from './request.js';
+import { bodyOf, get, type HttpResource } from './request.js';
 import { persevere } from './retries.js';
 
 /** Two kinds of revision have slashes of their own. In any other, a slash is written %2F. */
@@ -152,7 +152,7 @@ class HubDataset {
     });
   }
 
-  #resourceAt(url: string, location: string): Resource {
+  #resourceAt(url: string, location: string): HttpResource {
     const token = this.#token;
     const bearer = token ? { origin: new URL(this.#hubUrl).origin, token } : undefined;
     return { url: new URL(url), location, bearer, advice: ADVICE };

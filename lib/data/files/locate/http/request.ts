@@ -19,7 +19,7 @@ const POOL = { keepAlive: true, maxSockets: 64, maxFreeSockets: 64 };
 const agents = { 'http:': new http.Agent(POOL), 'https:': new https.Agent(POOL) };
 
 /** What is asked for. Its URL may hold secrets, so only `location` is ever shown. */
-export interface Resource extends RequestedFile {
+export interface HttpResource extends RequestedFile {
   url: URL;
   /** It is sent to this origin and to no other. */
   bearer?: { origin: string; token: string };
@@ -29,7 +29,7 @@ export interface Resource extends RequestedFile {
   target?: URL;
 }
 
-export interface Request {
+export interface HttpRequest {
   range?: string;
   signal?: AbortSignal;
   /** Its body may be left unread for long, so it takes no socket from the pool. */
@@ -37,7 +37,10 @@ export interface Request {
 }
 
 /** One attempt. It gives a response of success or of 416, and throws for any other. */
-export async function get(resource: Resource, request: Request): Promise<http.IncomingMessage> {
+export async function get(
+  resource: HttpResource,
+  request: HttpRequest,
+): Promise<http.IncomingMessage> {
   const { location, bearer, target } = resource;
   let url = target ?? resource.url;
   for (let redirects = 0; redirects <= MOST_REDIRECTS; redirects++) {
@@ -73,7 +76,7 @@ export async function get(resource: Resource, request: Request): Promise<http.In
   throw unreadable(location, `It redirects more than ${MOST_REDIRECTS} times. Check the URL.`);
 }
 
-function send(url: URL, token: string, request: Request): Promise<http.IncomingMessage> {
+function send(url: URL, token: string, request: HttpRequest): Promise<http.IncomingMessage> {
   const { range, signal, isHeld } = request;
   const headers = {
     'user-agent': 'dogear',
@@ -135,7 +138,7 @@ function millisOf(retryAfter = ''): number {
   return (isSeconds ? 1000 * Number(retryAfter) : Date.parse(retryAfter) - Date.now()) || 0;
 }
 
-function refusal({ location, advice }: Resource, status: number, code: unknown): DogearError {
+function refusal({ location, advice }: HttpResource, status: number, code: unknown): DogearError {
   const found = `HTTP ${status}${/^[a-z]{1,40}$/i.test(String(code ?? '')) ? `, ${code}` : ''}`;
   if (status === 404 || status === 410) {
     const problem = `No file matches ${quoteWhole(location)} (${found}).`;

@@ -1,5 +1,5 @@
 import { crc32 } from 'node:zlib';
-import { DogearError, quoteWhole } from '../../errors.js';
+import { DogearError, quoteWhole } from '../errors.js';
 
 /** The version of a file that needs nothing later. docs/contributing/checkpoint-format.md describes them all. */
 export const VERSION = 1;

@@ -1,10 +1,8 @@
 /** A record is a file that holds one CBOR array: `["dogear", version, body, checksum]`. */
-import { bufferOf } from '../../state/bytes.js';
-import { MAJOR } from '../../state/codec/format.js';
-import { Reader } from '../../state/codec/reader.js';
-import { Writer, type Detached } from '../../state/codec/writer.js';
-import type { Storage } from '../../storage/storage.js';
+import { MAJOR, Reader, Writer, type Detached } from '../state/encoding.js';
+import { bufferOf } from '../state/values.js';
 import { checksum, checkVersion, damaged, isDamage } from './checksum.js';
+import type { Storage } from './storage.js';
 
 const MAGIC = 'dogear';
 /** The checksum is always spelt as a 64-bit integer, so that it is found without decoding. */

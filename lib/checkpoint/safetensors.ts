@@ -1,6 +1,6 @@
 /** The safetensors format, with our version and checksum in its metadata. */
-import { bufferOf } from '../../state/bytes.js';
-import { checksum, checkVersion, damaged, foreign, VERSION } from './checksum.js';
+import { bufferOf } from '../state/values.js';
+import { checksum, checkVersion, damaged, foreign, VERSION } from '../storage/checksum.js';
 
 const ELEMENT_BYTES = {
   BOOL: 1,
