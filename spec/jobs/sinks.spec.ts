@@ -1,18 +1,20 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { describe, expect, it, vi } from 'vitest';
+import { inspect } from 'node:util';
+import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { from, jsonl } from '../../lib/data/index.js';
 import { RowLedger } from '../../lib/jobs/index.js';
 import { verifyLedger } from '../../lib/jobs/ledger/verify.js';
 import { readStatus } from '../../lib/jobs/status.js';
 import { catchWarnings, contents, flipBit } from '../checkpoint/stores.js';
 import { newFolder } from '../folders.js';
+import { simulate } from './clock.js';
 import { httpError, idsOf, isRowError, newJob, range, readRows, refused } from './jobs.js';
 import { gate, PATIENTLY, rowsOf, sorted, stopAfter } from './jobs.js';
 import { Table } from './sinks.js';
 
-const down = () =>
-  Promise.reject(Object.assign(new Error('postgres://me:secret@db'), { code: '57P01' }));
+const errorWith = (code) => Object.assign(new Error('postgres://me:secret@db'), { code });
+const down = () => Promise.reject(errorWith('23514'));
 
 describe('a sink', () => {
   async function sinkJob(count, options = {}) {
@@ -49,6 +51,34 @@ describe('a sink', () => {
     ]);
   });
 
+  it.each([
+    errorWith('57P03'),
+    errorWith('ECONNREFUSED'),
+    new TypeError('fetch failed', { cause: errorWith('ECONNRESET') }),
+  ])('may be away for most of a minute, and spends no retry: %o', async (error) => {
+    onTestFinished(() => void vi.useRealTimers());
+    const warnings = catchWarnings();
+    const job = await sinkJob(10, { retries: 0 });
+    let back;
+    job.sink.before = async () => {
+      if (Date.now() < (back ??= Date.now() + 45_000)) throw error;
+    };
+    await simulate(() => job.run());
+    expect(idsOf(job.sink.rows)).toEqual(range(10));
+    expect(inspect(warnings)).toMatch(/^(?!.*secret).*cannot be reached/s);
+  });
+
+  it('that stays away stops the job after a minute', async () => {
+    onTestFinished(() => void vi.useRealTimers());
+    catchWarnings();
+    const job = await sinkJob(10);
+    const times = [];
+    job.sink.before = () => (times.push(Date.now()), Promise.reject(errorWith('57P03')));
+    await refused(simulate(job.run), 'SINK_FAILED', '57P03');
+    expect(times.at(-1) - times[0]).toBeGreaterThan(60_000);
+    expect(times.at(-1) - times[0]).toBeLessThan(120_000);
+  });
+
   it.each(['no', '', '.spare'])(
     'that fails is offered the commit first, with %j copy damaged',
     async (ending) => {
@@ -57,7 +87,7 @@ describe('a sink', () => {
       const error = await refused(
         job.run({ dataset: rowsOf(range(8)), idColumn: 'id' }),
         'SINK_FAILED',
-        '57P01',
+        '23514',
       );
       const [key] = job.sink.offered.keys();
       expect([error.message.includes(key), error.message.includes('secret')]).toEqual([

@@ -2,7 +2,8 @@
 import { randomUUID } from 'node:crypto';
 import pRetry from 'p-retry';
 import { copyRow } from '../../data/row.js';
-import { DogearError, quote } from '../../errors.js';
+import { DogearError, quote, warn } from '../../errors.js';
+import { rideOut } from '../../storage/retry.js';
 import type { NamedFile } from '../commit/job-state.js';
 import { decodeSeries, encodeExactly } from '../exact.js';
 import { asList, type RowChunk } from '../formats/format.js';
@@ -12,6 +13,10 @@ import type { Output, ResultFormat, StagedCopy } from './output.js';
 import type { Sink } from './sink.js';
 
 const LONGEST_PAUSE_MS = 60_000;
+
+/** The codes of a connection that is refused or broken, and of a PostgreSQL that stops or starts. */
+const OUTAGE_CODE =
+  /^(ECONN(REFUSED|RESET|ABORTED)|EPIPE|ETIMEDOUT|E(HOST|NET)UNREACH|EAI_AGAIN|57P0[123])$/;
 
 /** A file is a series of CBOR items: arrays of results, and objects with stale ids. */
 type Item = unknown[] | { stale: Id[] };
@@ -76,16 +81,27 @@ export class SinkOutput implements Output {
         throw sinkFailed(key, error);
       }
     };
-    await pRetry(attempt, {
-      ...{
-        retries,
-        minTimeout: retryDelayMs,
-        maxTimeout: Math.max(retryDelayMs, LONGEST_PAUSE_MS),
-      },
-      shouldRetry: () => failure !== undefined && !signal?.aborted,
+    const mayRetry = (): boolean => failure !== undefined && !signal?.aborted;
+    const isOutage = (): boolean => mayRetry() && outageCodeOf(failure?.error) !== undefined;
+    const onLongWait = (): void => {
+      const problem = `The sink cannot be reached (${outageCodeOf(failure?.error)}).`;
+      warn('SINK_RETRYING', `${problem} It is tried for a minute.`);
+    };
+    // A database takes longer to restart than the retries last, so an outage spends none of them.
+    await pRetry(() => rideOut(attempt, isOutage, undefined, onLongWait), {
+      retries,
+      minTimeout: retryDelayMs,
+      maxTimeout: Math.max(retryDelayMs, LONGEST_PAUSE_MS),
+      shouldRetry: () => mayRetry() && !isOutage(),
     });
     return true;
   }
+}
+
+/** `fetch` keeps the system's code in its error's cause. */
+function outageCodeOf(error: unknown): string | undefined {
+  const codes: unknown[] = [Object(error).code, Object(Object(error).cause).code];
+  return codes.map(String).find((code) => OUTAGE_CODE.test(code));
 }
 
 /** Other ranks hear this through the storage, so it quotes no message, which might hold a password. */
