@@ -74,11 +74,26 @@ interface Details {
   cause?: unknown;
 }
 
-/** Every error that Dogear raises. */
+/**
+ * Every error that Dogear raises. Tell errors apart by `code`, since messages may be reworded.
+ * docs/errors.md lists the codes.
+ *
+ * @example
+ * try {
+ *   receiver.applyDelta(delta);
+ * } catch (error) {
+ *   if (!(error instanceof DogearError && error.code === 'WRONG_BASE')) throw error;
+ *   receiver.applyDelta(sender.snapshot());
+ * }
+ */
 export class DogearError extends Error {
   override readonly name = 'DogearError';
+  /** What went wrong. It stays the same from release to release. */
   readonly code: ErrorCode;
-  /** Where in the state the fault lies, if it lies in one place. */
+  /**
+   * The keys and positions that lead to the fault in a state, if it lies in one place. For a
+   * malformed tag it is `['tag']`.
+   */
   readonly path: Details['path'];
 
   constructor(code: ErrorCode, message: string, details: Details = {}) {

@@ -4,23 +4,34 @@ import type { PartReader } from './storage-reader.js';
 import type { PartWriter } from './storage-writer.js';
 
 export interface CallOptions {
-  /** Stops this call at its next stage, or while it waits for other ranks. */
+  /**
+   * Stops this call, and no later one, at its next stage or while it waits for other ranks. By
+   * default there is none.
+   */
   signal?: AbortSignal;
 }
 
 export interface SaveOptions extends CallOptions {
   /**
-   * Keeps this checkpoint, whatever `keep` says, until another is saved with the same tag. It starts
-   * with a letter, and `load(tag)` gives the checkpoint.
+   * Keeps this checkpoint, whatever `keep` says and across a rollback, until another is saved with
+   * the same tag. `load(tag)` gives it. A tag starts with a letter, and has at most 200 characters
+   * and no control character. All ranks must give the same. By default there is none. Dogear 0.1
+   * refuses a store that has tags.
    */
   tag?: string;
 }
 
 /** The options of `CheckpointStore.open`. */
 export interface StoreOptions extends RankOptions, CallOptions {
-  /** The fewest checkpoints to keep. The default is 3. */
+  /**
+   * The fewest checkpoints to keep. The default is 3. Tagged ones and the last of the previous
+   * chain are kept as well.
+   */
   keep?: number;
-  /** A store that only reads fences nobody and waits for no other rank. The default is false. */
+  /**
+   * With `true`, the store writes nothing, fences no writer and waits for no other rank. The
+   * default is `false`.
+   */
   readOnly?: boolean;
   /** How long a rank waits for the others in `open` and `save`. The default is ten minutes. */
   rankTimeoutMs?: number;

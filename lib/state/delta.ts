@@ -1,8 +1,12 @@
 import { DogearError } from '../errors.js';
 import { formatPath, type Key, type Path } from './path.js';
 
-/** What changed in a state, as plain data. Only `changes` is meant to be read. */
+/**
+ * What changed in a state, as plain data that holds no device memory. Send it by `postMessage` or
+ * `encodeDelta`, since JSON cannot carry it. Only `changes` is meant to be read.
+ */
 export interface Delta {
+  /** Each path of the flat form that changed, and how. It is empty if nothing did. */
   changes: [Path, Change][];
   /** Identifies the history that the delta continues. */
   base: number;
@@ -10,6 +14,7 @@ export interface Delta {
   sequence: number;
   /** A snapshot holds the whole state at `base`, and needs nothing before it. */
   snapshot: boolean;
+  /** It is `null` unless an `IncrementalWorkerState` made the delta. */
   workerId: WorkerId | null;
   /** Covers all of the above, and is the `base` of the delta that follows. */
   hash: number;
@@ -17,7 +22,13 @@ export interface Delta {
 
 export type WorkerId = number | string;
 
-/** What became of one path. `patch` and `order` are opaque. */
+/**
+ * What became of one path: `set` gives it a `value`, and `tombstone` removes it. The other two are
+ * opaque: `patch` edits the inside of a leaf, and `order` sorts an object's keys.
+ *
+ * In a `value`, a tensor is a `HostTensor`, and a Buffer is `{ $dogear: 'buffer', data }`, since
+ * `postMessage` would turn a real one into a Uint8Array.
+ */
 export type Change = Edit | { op: 'tombstone' } | { op: 'order'; pieces: Piece[] };
 
 /** A new value for a leaf, or for a value inside one. */

@@ -7,7 +7,8 @@ import { ABSENT, Branch, type Node } from './trie.js';
 
 /**
  * Lists a state's leaves by path. It descends through non-empty plain objects, and all else is a
- * leaf. The leaves are the state's own, not copies.
+ * leaf: an empty object, an array and a Map too. A state that is itself a leaf has the path `[]`.
+ * The leaves are the state's own, not copies.
  *
  * @throws `UNSUPPORTED_VALUE`, `CYCLE`, `TOO_DEEP` or `TOO_LARGE` for what a state cannot hold.
  * @example

@@ -1,4 +1,10 @@
-/** A tensor as plain data. Passed to a tracker, it counts as the tensor that it came from. */
+/**
+ * A tensor as plain data, as deltas hold it and as it comes back without `useTensorflow`. Passed to
+ * a tracker or a store, it counts as the tensor that it came from.
+ *
+ * @example
+ * const tensor = tf.tensor(record.data, record.shape, record.dtype); // but for complex64
+ */
 export interface HostTensor {
   $dogear: 'tensor';
   dtype: 'float32' | 'int32' | 'bool' | 'complex64' | 'string';

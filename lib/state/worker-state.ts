@@ -7,8 +7,13 @@ import { Tracker } from './tracker.js';
 
 /** All that a worker needs to go on: the state of its dataset, and of the iterator over that. */
 export interface WorkerState<D = unknown, I = unknown> {
+  /** A string, or an integer from 0 up. */
   workerId: WorkerId;
+  /** Any state. The default is `null`. */
   datasetState?: D | null;
+  /**
+   * The iterator's state, and whether it has ended. The default for it and its fields is `null`.
+   */
   fetcherState?: { datasetIterState?: I | null; fetcherEnded?: boolean | null } | null;
 }
 
@@ -20,7 +25,17 @@ interface FullWorkerState<D, I> {
   fetcherState: { datasetIterState: I | null; fetcherEnded: boolean | null } | null;
 }
 
-/** As `IncrementalState`, for one worker. It refuses the states and deltas of any other. */
+/**
+ * As `IncrementalState`, without `update`, for the state of one worker. Keep one for each worker on
+ * both sides. What a state leaves out comes back as `null`.
+ *
+ * @throws `WRONG_WORKER` for a state, delta or snapshot of another worker, `INVALID_ARGUMENT` for a
+ * state that is not a `WorkerState` or has further keys, and whatever `IncrementalState` throws.
+ * @example
+ * const [sender, receiver] = [new IncrementalWorkerState(), new IncrementalWorkerState()];
+ * receiver.applyDelta(sender.generateDelta({ workerId: 0, datasetState: { line: 7 } }));
+ * receiver.getState(); // { workerId: 0, datasetState: { line: 7 }, fetcherState: null }
+ */
 export class IncrementalWorkerState<D = unknown, I = unknown> {
   readonly #tracker: Tracker;
   #workerId: WorkerId | null;

@@ -8,8 +8,13 @@ import { MemoryStorage } from './memory.js';
 import { S3Storage } from './s3/storage.js';
 import type { Storage } from './storage.js';
 
+/** The options of `openStorage`. */
 export interface StorageOptions {
-  /** An `S3ClientConfig`, laid over the AWS SDK's usual configuration. It is not part of `url`. */
+  /**
+   * An `S3ClientConfig`, laid over the AWS SDK's usual configuration, which is the default. It is
+   * not part of `url`. With an endpoint here or in the environment, requests are path-style unless
+   * it has `forcePathStyle: false`.
+   */
   s3?: object;
 }
 
@@ -20,8 +25,26 @@ const A_LOCATION: Rule = [
 ];
 
 /**
- * Opens a path, or a URL: `file:`, `memory:`, `s3://bucket/prefix` or `debug:LOGDIR?storage=URL`.
- * Nothing is created until the first write.
+ * Opens a location. Nothing is created until the first write, and a storage needs no closing.
+ *
+ * - A path or a `file:` URL is a folder, with a file for each key. The URL needs an absolute path,
+ *   with `?` and `#` escaped. A delete also removes the folders that it leaves empty. A symbolic
+ *   link is one key, and deleting it removes only the link. A `lost+found` that may not be read
+ *   counts as empty.
+ * - `s3://bucket/prefix` is the objects under that prefix. As in the AWS CLI, `%` and `?` are
+ *   literal. At most 32 calls are under way, and the others wait without timing out. A 409, a 5xx,
+ *   a broken reply and 60 seconds of silence are retried for a minute. Each object has the id of
+ *   its write in the metadata `dogear-write`. Errors give S3's name and status for the failure, but
+ *   no `cause`, since the SDK's error can hold credentials.
+ * - `memory:` is a new storage in this thread, and `memory:name` one that lasts as long as the
+ *   thread.
+ * - `debug:LOGDIR?storage=URL` is a `DebugStorage` around the storage at `URL`.
+ *
+ * @throws `INVALID_ARGUMENT` for an unknown scheme, a file in place of a folder or a missing AWS
+ * region, and `MISSING_PEER` if an `s3:` URL finds no `@aws-sdk/client-s3`.
+ * @example
+ * const storage = await openStorage('s3://my-bucket/runs/7');
+ * await storage.put('notes/today', Buffer.from('hello'));
  */
 export async function openStorage(
   location: string | URL,

@@ -3,16 +3,21 @@ import { A_BOOLEAN, A_FUNCTION, checkArgument, checkOptions, type Rule } from '.
 import { engine } from './engine.js';
 import { currentTensorflow } from './use-tensorflow.js';
 
-/** What `fitDataset` and `evaluateDataset` take. */
+/** What `toTfDataset` gives, and `fitDataset` and `evaluateDataset` take. */
 export interface TfDataset<Batch> {
+  /** It is `null`, as tfjs writes an unknown size. */
   size: number;
+  /** Starts a pass. */
   iterator(): Promise<{ next(): Promise<IteratorResult<Batch>> }>;
 }
 
+/** The options of `toTfDataset`. */
 export interface TfDatasetOptions {
   /**
    * With `true`, each pass takes the loader back to the first batch of its first epoch, so that all
-   * passes give the same batches, as validation needs. The default, `false`, goes on where it stands.
+   * passes give the same batches, as validation needs, even if `validationBatches` ends one early.
+   * A new pass ends the one before, which still gets the batches that it has asked for. The
+   * default, `false`, goes on where the loader stands.
    */
   restart?: boolean;
 }
@@ -31,11 +36,17 @@ const A_LOADER_TO_RESTART: Rule = [
 ];
 
 /**
- * Each iterator gives the rest of the loader's epoch, and takes a batch only when asked for one, so
- * in `onBatchEnd` the loader's state matches the model's. `toTensors` runs inside `tf.tidy`.
- * After `useTensorflow(tf)`, the result is a whole `tf.data.Dataset`.
+ * Lets tfjs read from a loader. Each pass gives the rest of the loader's epoch, and takes a batch
+ * only when asked for one, so in `onBatchEnd` the loader's state matches the model's. `toTensors`
+ * runs inside `tf.tidy`, and tfjs disposes what it returns.
  *
- * @throws `INVALID_ARGUMENT` for a wrong argument or option, and from a pass if `toTensors` is async.
+ * After `useTensorflow(tf)`, the result is a whole `tf.data.Dataset`, with `map`, `take` and
+ * `repeat`. Do not call its `prefetch` or `shuffle`, which take batches that a resume would skip.
+ * They get the warning `READ_AHEAD`, unless a `filter` or `batch` hides them.
+ *
+ * @throws `INVALID_ARGUMENT` for a wrong argument or option, and from a pass if `toTensors` is
+ * async or a later pass with `restart` has begun. `MISSING_PEER` if this thread has imported no
+ * tfjs.
  * @example
  * await model.fitDataset(toTfDataset(loader, toTensors), {
  *   epochs: 10,

@@ -12,16 +12,26 @@ const CALLER: Owner = { traps: TRAPS, exclusive: false };
 /**
  * Makes a deep copy of a plain object, array, Map or Set that notes what is written to it, so that
  * a delta reads only that. Change it as usual. It may be the state or sit in the state's plain
- * objects, and any number of trackers may follow it.
+ * objects. Any number of trackers may follow it, and each reads all of it the first time. An object
+ * that stands in two places is one object in the copy, the copy is not frozen, and live tensors are
+ * not copied.
  *
  * Binary data, Dates, tensors and objects that you put in later are still scanned at each delta,
- * unless those objects are deeply frozen or tracked themselves. Live tensors are not copied. The
- * result is a proxy, which `structuredClone` and `postMessage` refuse.
+ * unless those objects are deeply frozen or tracked themselves. One container is scanned once:
+ * - after an array is sorted or reversed;
+ * - after an object gets back a deleted key, or gets a key such as `7` that it lists before others,
+ *   which costs a Map nothing;
+ * - after any write to an object inside an array, Map or Set;
+ * - after an object that is a Map's key or a Set's member is deleted or changed;
+ * - by a tracker that is behind by about as many writes as the container has items.
+ *
+ * The result is a proxy, which `structuredClone`, `postMessage` and `v8.serialize` refuse. Code
+ * that needs a Map's or Set's inner slots, such as `util.types.isMap`, `assert.deepStrictEqual` and
+ * `Map.prototype.set.call`, needs a copy: give it `new Map(map)`.
  *
  * @throws `INVALID_ARGUMENT` for any other value, and `UNSUPPORTED_VALUE`, `CYCLE`, `TOO_DEEP` or
  * `TOO_LARGE` for one that a state cannot hold. Later, defining a getter or setter in it or
- * changing a prototype throws `UNTRACKED_WRITE`.
- *
+ * changing a prototype throws `UNTRACKED_WRITE` with the path, and changes nothing.
  * @example
  * const state = tracked({ offsets: { a: 0, b: 0 }, seen: new Set<string>() });
  * state.offsets.a += 512;
