@@ -10,11 +10,11 @@ const SERIES = [
   { label: 'torchdata', colour: '#e08e45', entrant: () => 'torchdata' },
 ];
 
-/** Draws the time per step as an SVG bar chart on a logarithmic scale. */
+/** Draws the time per step as an SVG bar chart on a logarithmic scale, for the workloads that torchdata ran. */
 export function drawChart(results: Result[]): string {
   const marks: string[] = [];
   let y = 60;
-  for (const result of results) {
+  for (const result of results.filter(({ costs }) => costs.torchdata)) {
     marks.push(text(LEFT - 8, y + BAR - 3, result.name, 'end'));
     for (const { colour, entrant } of SERIES) {
       const name = entrant(result);
@@ -41,7 +41,7 @@ export function drawChart(results: Result[]): string {
     text(
       LEFT,
       20,
-      'Microseconds to diff, encode, decode and apply one step (log scale, shorter is faster)',
+      'Microseconds to snapshot a changed state (medians on a log scale; shorter is faster)',
     ),
     ...legend,
     ...grid,

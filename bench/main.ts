@@ -19,7 +19,7 @@ const options = commandFor('bench', PARTS)
   .option('--rounds <count>', 'turns for each entrant', parseCount, 61)
   .option('--python <command>', 'a Python that has torchdata, to race that too')
   .option('--release <folder>', 'a built checkout of another release, to race that')
-  .option('--chart <file>', 'where to draw the speeds as SVG')
+  .option('--chart <file>', 'where to draw the speeds as SVG; it needs --python')
   .parse()
   .opts<{
     parts: string[];

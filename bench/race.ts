@@ -4,9 +4,8 @@ export interface Cost {
   bytes: number;
 }
 
-/** An entrant's undisturbed cost, and how its turns were spread. */
+/** The cost of an entrant's median turn, and how its turns were spread. */
 export interface Standing extends Cost {
-  meanMicros: number;
   /** The lower quartile, the median and the upper quartile. */
   quartiles: number[];
 }
@@ -40,8 +39,7 @@ export async function race(
     lanes.map(({ name, costs }) => [
       name,
       {
-        ...undisturbed(costs),
-        meanMicros: costs.reduce((sum, { micros }) => sum + micros, 0) / costs.length,
+        ...percentile(costs, 0.5),
         quartiles: [0.25, 0.5, 0.75].map((share) => percentile(costs, share).micros),
       },
     ]),
@@ -62,14 +60,6 @@ export function timed(prepare: () => void, work: () => number): Entrant {
     }
     return { micros: (1000 * total.millis) / total.steps, bytes: total.bytes / total.steps };
   };
-}
-
-/**
- * The turn at the tenth percentile. Other work on the machine only ever adds time, and comes in
- * bursts, so the medians of two entrants may fall on different sides of one.
- */
-function undisturbed(costs: Cost[]): Cost {
-  return percentile(costs, 0.1);
 }
 
 function percentile(costs: Cost[], share: number): Cost {

@@ -1,5 +1,5 @@
-import { race, timed, type Cost, type Entrant } from './race.js';
-import { atLeast, atMost, figure, printTable } from './report.js';
+import { race, timed, type Entrant, type Standing } from './race.js';
+import { atLeast, atMost, figure, printTable, spread } from './report.js';
 import { dogear, ELEMENTWISE_PEERS, peers } from './senders.js';
 import type { Torchdata } from './torchdata.js';
 import { requireRight, trial } from './trial.js';
@@ -20,7 +20,7 @@ const TARGETS: Partial<Record<WorkloadName, { js?: number; torch?: number; compa
 
 export interface Result {
   name: WorkloadName;
-  costs: Record<string, Cost>;
+  costs: Record<string, Standing>;
   /** The peers that ran and got it wrong. */
   wrong: string[];
   fastestPeer: string;
@@ -35,7 +35,7 @@ export async function measureSpeed(
 ): Promise<Result[]> {
   const results = [];
   for (const name of names) results.push(await raceWorkload(name, rounds, torchdata));
-  printTable('Microseconds per step', results.map(timesRow));
+  printTable('Microseconds per step: median (quartiles)', results.map(timesRow));
   printTable("Dogear's speed as a multiple of another's", results.map(ratiosRow));
   printTable('Bytes per step', results.map(bytesRow));
   return results;
@@ -78,9 +78,9 @@ function compareEqualBuffers(): Entrant {
 }
 
 function timesRow({ name, costs, wrong }: Result): Record<string, string> {
-  const cells = Object.entries(costs).map(([entrant, { micros }]) => [
+  const cells = Object.entries(costs).map(([entrant, { quartiles }]) => [
     entrant,
-    wrong.includes(entrant) ? 'wrong' : figure(micros),
+    wrong.includes(entrant) ? 'wrong' : spread(quartiles),
   ]);
   return { Workload: name, ...Object.fromEntries(cells) };
 }

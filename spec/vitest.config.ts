@@ -1,7 +1,13 @@
+import { fileURLToPath } from 'node:url';
 import { defineConfig } from 'vitest/config';
 
+const BUILT = fileURLToPath(new URL('../dist/lib/', import.meta.url));
+
+// Specs run the built library, which Node loads itself. That is what users get, and it is quicker.
 const project = (name, include, exclude = []) => ({
+  resolve: { alias: [{ find: /^(\.\.\/)+lib\//, replacement: BUILT }] },
   test: {
+    server: { deps: { external: [/\/dist\/lib\//] } },
     name,
     include,
     exclude,

@@ -8,14 +8,13 @@ cd "$(dirname "$0")"
 loads() { node -e "require('./node_modules/@tensorflow/$1')" 2>/dev/null; }
 if loads tfjs-node-gpu && loads tfjs-node; then exit 0; fi
 
-for program in micromamba g++ make python3 node-gyp; do
+for program in g++ make python3 node-gyp; do
   command -v "$program" >/dev/null || { echo "Building the bindings needs $program." >&2; exit 1; }
 done
 
 npm ci --ignore-scripts
 prefix=$PWD/libtensorflow
-micromamba create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge \
-  'libtensorflow=2.13.1=cpu*'
+bash ../conda.sh "$prefix" 'libtensorflow=2.13.1=cpu*'
 
 # Without --nodedir, node-gyp would download the headers that came with Node.
 node_prefix=$(node -p 'path.resolve(process.execPath, "../..")')

@@ -3,11 +3,7 @@
 # run the real WebGPU backend on a machine that has no GPU and no graphics libraries.
 set -euo pipefail
 cd "$(dirname "$0")"
-
-if [ -e prefix/loader/libvulkan.so.1 ]; then exit 0; fi
-command -v micromamba >/dev/null || { echo "Installing Mesa needs micromamba." >&2; exit 1; }
-micromamba create --yes --quiet --prefix "$PWD/prefix" --override-channels --channel conda-forge \
-  mesa-lavapipe libvulkan-loader
+bash ../conda.sh prefix mesa-lavapipe libvulkan-loader
 
 # The loader gets a folder of its own, so that LD_LIBRARY_PATH need not offer all the other libraries.
 mkdir -p prefix/loader

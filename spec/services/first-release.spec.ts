@@ -23,6 +23,22 @@ it(
   },
 );
 
+it('removes a cluster that the first release recorded', async () => {
+  const home = newFolder();
+  const run = (...args) =>
+    promisify(execFile)(process.execPath, args, { env: { HOME: home, PATH: home } });
+  const provider = join(FIRST, 'dist/lib/cluster/provider');
+  const record = `require('${provider}/records.js').createRecord(
+    require('${provider}/config.js').writeConfig({ provider: 'aws', name: 'old' }))`;
+  await run('--eval', record);
+  // The only ray that it can find reports success if it is handed a record.
+  const ray = '[ -f "$3" ] && echo Requested 2 nodes to shut down. && echo No nodes remaining.';
+  writeFileSync(join(home, 'ray'), `#!/bin/sh\n${ray}`, { mode: 0o755 });
+  const { stdout } = await run('dist/lib/cli/main.js', 'cluster', 'down', 'old');
+  expect(stdout).toContain('Removed the machines');
+  expect(readdirSync(join(home, '.dogear/clusters'))).toEqual([]);
+});
+
 describe("the first release's examples, compiled against this one", { timeout: 300_000 }, () => {
   const project = newFolder(afterAll);
   const lines = join(project, 'lines.txt');

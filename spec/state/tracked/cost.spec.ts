@@ -141,7 +141,8 @@ describe('a tracker of a tracked state', () => {
 
   it('may come from another copy of Dogear', async () => {
     vi.resetModules();
-    const other = await import('../../../lib/state/index.js');
+    // With `./` in front, the path leads to the source and not to the build.
+    const other = await import('./../../../lib/state/index.js');
     expect(other.tracked).not.toBe(tracked);
     const state = tracked(start());
     const { send, check } = follow(state, other);
