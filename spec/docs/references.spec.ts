@@ -8,7 +8,7 @@ const matches = (text, pattern) => [...new Set(text.match(pattern))].sort();
 describe('the table of codes', () => {
   const [errors, warnings] = read('docs/errors.md')
     .split('## Warnings')
-    .map((part) => matches(part, /(?<=^\| `)[A-Z_]+/gm));
+    .map((part) => matches(part, /(?<=^- `)[A-Z_]+/gm));
   const source = readdirSync('lib', { recursive: true })
     .filter((path) => path.endsWith('.ts') && path !== 'errors.ts')
     .map((path) => read(`lib/${path}`))
