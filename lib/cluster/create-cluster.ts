@@ -11,7 +11,18 @@ import { RayClient } from './ray/client.js';
 import { urlLauncher } from './ray/launcher.js';
 import { findToken } from './ray/token.js';
 
-/** Returns at once, while the cluster spawns in the background. */
+/**
+ * Makes a place to run ranks: this machine by default, a running Ray cluster, or new machines. It
+ * returns at once, while the cluster spawns in the background. Call `destroy()` in a `finally`, or
+ * use `await using`. An option that the chosen kind does not use gets the warning
+ * `IGNORED_OPTIONS`.
+ *
+ * @throws `INVALID_ARGUMENT` for a wrong option, credentials file or zone, and for `type: 'ray'`
+ * with no `url`, `provider` or `name`. A failure to spawn is thrown by `spawn()` or `run()`.
+ * @example
+ * await using cluster = createCluster({ type: 'ray', url: 'http://127.0.0.1:8265' });
+ * await cluster.run(['node', 'train.js'], { ranks: 8 });
+ */
 export function createCluster(options: ClusterOptions = {}): Cluster {
   return new Cluster(chooseLauncher(options));
 }

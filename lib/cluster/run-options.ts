@@ -4,24 +4,49 @@ import type { Writable } from 'node:stream';
 import { DogearError, quoteWhole } from '../errors.js';
 import { A_SIGNAL, checkArgument, checkOptions, integer, type Rule } from '../options.js';
 
+/**
+ * The options of `cluster.run`.
+ *
+ * @example
+ * await cluster.run(['node', 'train.js'], { ranks: 4, gpusPerRank: 1, env: { SEED: '7' } });
+ */
 export interface RunOptions {
   /** How many copies of the command to run. The default is 1. */
   ranks?: number;
   /** How often all ranks start again after one has failed. The default is 3. */
   maxRestarts?: number;
-  /** The CPUs that Ray sets aside for each rank. The default is 1. */
+  /** The CPUs that Ray sets aside for each rank. Local ranks ignore it. The default is 1. */
   cpusPerRank?: number;
-  /** The GPUs that each rank has to itself. The default is 0. */
+  /**
+   * The GPUs that each rank has to itself, through `CUDA_VISIBLE_DEVICES`. With 0, the default, a
+   * rank sees all GPUs of its machine, and Ray may place it on a node that has none.
+   */
   gpusPerRank?: number;
   /** How long a rank that is told to stop has until it is killed. The default is 30 s. */
   graceMs?: number;
-  /** The project: where the command runs, and what Ray is sent. The default is the current folder. */
+  /**
+   * The project: where the command runs, and what Ray is sent. The default is the current folder.
+   *
+   * Ray is sent up to 100 MiB, without `.git`, `node_modules`, `.env`, `.env.*` and what
+   * `.gitignore` and `.rayignore` files inside this folder name. `.rayignore` has the last word, so
+   * put `!node_modules` there if the nodes cannot reach a registry.
+   */
   cwd?: string;
-  /** On Ray, a shell command that runs once on each node, in the project. The default is `npm ci`. */
+  /**
+   * On Ray, a shell command that runs once on each node, in the project, or `''` for none. The
+   * default is `npm ci`, or `npm install` if there is no lock file. Local ranks ignore it.
+   */
   setup?: string;
-  /** Variables for the ranks. Local ranks also inherit those of this process. */
+  /**
+   * Variables for the ranks. Local ranks also inherit those of this process. On Ray, anyone who can
+   * use the dashboard can read them.
+   */
   env?: Record<string, string>;
-  /** Takes the ranks' lines, in place of this process's stdout and stderr. */
+  /**
+   * Takes the ranks' lines, each prefixed as in `[rank 1] `, in place of this process's stdout and
+   * stderr. If their reader ends, the ranks go on. Ray merges a rank's stderr into its stdout, and
+   * stops sending at bytes that are not UTF-8.
+   */
   output?: Writable;
   /** Stops the ranks, after which the run rejects with the signal's reason. */
   signal?: AbortSignal;

@@ -23,6 +23,12 @@ export interface Ending {
   summary: string;
 }
 
+/**
+ * What `cluster.run` returns once all ranks have succeeded.
+ *
+ * @example
+ * const { restarts } = await cluster.run(['node', 'job.js'], { ranks: 2 });
+ */
 export interface RunResult {
   /** How often the ranks were started again. */
   restarts: number;

@@ -1,9 +1,16 @@
 import { clearLine, cursorTo } from 'node:readline';
 
-/** The counts are of input rows, over all runs. Those of other ranks are as of the last commit. */
+/**
+ * What `onProgress` gets. The counts are of input rows, over all runs. Those of other ranks are as
+ * of the last commit.
+ *
+ * @example
+ * onProgress: ({ rows, secondsLeft }) => console.log(rows, secondsLeft)
+ */
 export interface JobProgress {
-  /** The rows that `process` or `processRow` has taken. */
+  /** The rows whose calls have succeeded. */
   rows: number;
+  /** The rows that are set aside. */
   failed: number;
   /** The broken rows that sources have left out. */
   skipped: number;
@@ -11,8 +18,9 @@ export interface JobProgress {
   committed: number;
   /** How many rows are still to do, if the input can tell. For files it is an estimate. */
   remaining: number | undefined;
-  /** In this run. */
+  /** The rate in this run. */
   rowsPerSecond: number;
+  /** An estimate, if `remaining` is known. */
   secondsLeft: number | undefined;
 }
 

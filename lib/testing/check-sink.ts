@@ -4,6 +4,17 @@ import { DogearError } from '../errors.js';
 import type { Id, Sink } from '../jobs/index.js';
 import { A_FUNCTION, checkArgument, checkOptions, type Rule } from '../options.js';
 
+/**
+ * What `checkSink` needs to know of a sink and its destination. All four fields are required.
+ *
+ * @example
+ * const check: SinkCheck<string> = {
+ *   sink: () => wordSink(db),
+ *   clear: () => db.exec('DELETE FROM words'),
+ *   read: () => db.all('SELECT word FROM words ORDER BY word'),
+ *   commits: [{ results: ['cat'] }, { results: ['dog'] }],
+ * };
+ */
 export interface SinkCheck<Result> {
   /** Makes the sink. It is called again wherever a job would have been restarted. */
   sink(): Sink<Result> | Promise<Sink<Result>>;
@@ -54,6 +65,7 @@ const REPEATS: Record<
  * after later commits, and by two processes together. It empties the destination several times.
  *
  * @throws `NOT_IDEMPOTENT`, which says how the key came again and what the destination then held.
+ * @throws `INVALID_ARGUMENT` for fewer than two commits, or one that `read` does not show.
  * @example
  * await checkSink({
  *   sink: () => labelSink(db),

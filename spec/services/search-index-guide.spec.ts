@@ -34,7 +34,8 @@ it('keeps the table in step with the notes, through edits and a kill inside a tr
   expect(await table()).toEqual(before);
 
   writeNote('notes/a.md', '# About a\nAn otter.\n');
-  writeNote('notes/new.md', '# New\nHerons.\n');
+  notes.set('notes/new.md', ['# New\nHerons.\n']);
+  guide.write('notes/new.md', '\uFEFF# New\nHer\0ons.\n');
   notes.delete('notes/b.md');
   rmSync(guide.path('notes/b.md'));
   // The first insert waits for this lock, after its transaction has deleted the old sections.

@@ -11,17 +11,30 @@ import {
 } from '../../options.js';
 import { SOME_TEXT } from '../run-options.js';
 
+/**
+ * The cloud in which to create machines, and where in it.
+ *
+ * @example
+ * createCluster({ type: 'ray', provider: { name: 'aws', region: 'eu-west-1' } });
+ */
 export interface Provider {
+  /** AWS is the only provider. */
   name: 'aws';
-  /** In the format of `~/.aws/credentials`. By default they are found as by any AWS tool. */
+  /**
+   * In the format of `~/.aws/credentials`. By default they are found as by any AWS tool, with
+   * `AWS_PROFILE`.
+   */
   credentialsFile?: string;
   /** The default is `us-west-2`. */
   region?: string;
   /** The default is `us-west-2a` or `us-west-2b`, and any zone of a region that is given. */
   zone?: string;
-  /** The id of an Ubuntu image. The default is Ray's for the region. */
+  /** The id of an Ubuntu image that has `curl` and `bzip2`. The default is Ray's for the region. */
   image?: string;
-  /** The name of the IAM instance profile of all machines. The default is the one that Ray makes. */
+  /**
+   * The name of the IAM instance profile of all machines. The default is `ray-autoscaler-v1`, which
+   * Ray makes. To start workers, its role must be allowed `iam:PassRole` on itself.
+   */
   instanceProfile?: string;
   /** Reach the head at its private address, as from inside its network. The default is false. */
   privateAddresses?: boolean;
@@ -30,15 +43,18 @@ export interface Provider {
 export interface MachineOptions {
   /** The cloud in which to create a Ray cluster. */
   provider?: 'aws' | Provider;
-  /** A tag on the machines, for tracking costs. */
+  /** The machines' tag `project`, for tracking costs. By default they have none. */
   project?: string;
-  /** Must be unique in the account and region. The default is `dogear`. */
+  /**
+   * With a provider, the name of the new cluster, which must be unique in the account and region.
+   * The default is `dogear`. Without one, it names a cluster from `dogear cluster up`.
+   */
   name?: string;
   /** How many machines to create besides the head. The default is 4. */
   workers?: number;
-  /** An instance type. The default is `m5.large`. */
+  /** The head's instance type. The default is `m5.large`. */
   headNode?: string;
-  /** An instance type. The default is `m5.large`. */
+  /** The workers' instance type. The default is `m5.large`. */
   workerNode?: string;
   /** More packages from conda-forge. One for Node or Ray, such as `nodejs=22`, replaces ours. */
   condaPackages?: readonly string[];

@@ -17,8 +17,25 @@ const ELEMENTS = {
 
 export type Scalar = keyof typeof ELEMENTS;
 
-/** A scalar's name, a list such as `['float32']`, or a struct. Any value may be null. */
+/**
+ * The type of a Parquet column: a scalar's name, a list or a struct. Any value may be null. A
+ * `timestamp` is in milliseconds. A value that its column would change, such as 0.1 in a `float32`
+ * or 1.5 in an `int64`, is an `INVALID_RESULT`.
+ *
+ * @example
+ * const vector: ColumnType = ['float32'];
+ */
 export type ColumnType = Scalar | readonly [ColumnType] | Schema;
+/**
+ * The types of a job's Parquet columns, by name. A column that a result lacks is null.
+ *
+ * A column that is left out gets its type from the results in the first file. Numbers are
+ * `float64`, but a mix of whole numbers and bigints is `int64`. A typed array is a list of
+ * `float32`, `float64`, `int32` or `int64`. A `Buffer` or an `ArrayBuffer` is `bytes`.
+ *
+ * @example
+ * schema: { id: 'int64', vector: ['float32'], source: { url: 'string', page: 'int32' } }
+ */
 export interface Schema {
   readonly [column: string]: ColumnType;
 }

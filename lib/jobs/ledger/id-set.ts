@@ -1,6 +1,12 @@
 import { toId, type Id } from './id.js';
 
-/** The ids of a ledger, in no order. */
+/**
+ * The ids of a ledger, in no order.
+ *
+ * @example
+ * const done = await ledger.ids();
+ * const left = rows.filter(({ id }) => !done.has(id));
+ */
 export interface Ids extends Iterable<Id> {
   readonly size: number;
   has(id: Id): boolean;

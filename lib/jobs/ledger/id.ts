@@ -2,7 +2,14 @@ import { describe, DogearError, quote } from '../../errors.js';
 import type { Rule } from '../../options.js';
 import { isObject, type PlainObject } from '../../state/values.js';
 
-/** A string or a 64-bit integer. `7` and `7n` are one id, which comes back as a number. */
+/**
+ * What tells a row from the others: a string or a 64-bit integer. A job's or a ledger's ids are all
+ * strings, or all integers. `7` and `7n` are one id. An integer comes back as a number, or as a
+ * bigint if a number would round it.
+ *
+ * @example
+ * const ids: Id[] = [7, 2n ** 60n];
+ */
 export type Id = string | number | bigint;
 
 export const A_COLUMN: Rule = [

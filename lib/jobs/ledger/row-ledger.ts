@@ -11,6 +11,12 @@ import { encodeIds, newLedgerKey, readLedger } from './files.js';
 import { IdSet, type Ids } from './id-set.js';
 import { A_COLUMN, duplicateId, idOf, type Id } from './id.js';
 
+/**
+ * The options of `RowLedger.open`.
+ *
+ * @example
+ * await RowLedger.open('s3://my-bucket/done', { idColumn: 'url' });
+ */
 export interface LedgerOptions {
   /** The column that tells rows apart. It holds strings, or integers of up to 64 bits. */
   idColumn: string;
@@ -37,7 +43,11 @@ export class RowLedger {
     this.#column = column;
   }
 
-  /** Creates the folder if it is missing. */
+  /**
+   * Opens the ledger in a folder of its own, which is created if it is missing.
+   *
+   * @throws `INVALID_ARGUMENT` without an `idColumn`, and the errors of the storage.
+   */
   static async open(location: Location, options: LedgerOptions): Promise<RowLedger> {
     checkArgument('RowLedger.open', 'location', location, A_LOCATION);
     checkOptions('RowLedger.open', options, { idColumn: A_COLUMN });
@@ -52,7 +62,14 @@ export class RowLedger {
     return new RowLedger(storage, options.idColumn);
   }
 
-  /** Puts the rows' ids in a new file, whole or not at all. No rows make no file. */
+  /**
+   * Puts the rows' ids in a new `<uuid>.parquet`, whole or not at all. No rows make no file. An
+   * error that may pass is retried four times. The file has a checksum, which those of Ray Data and
+   * of release 0.1 lack.
+   *
+   * @throws `MISSING_ID` for a row without an id or with one of another type than the others,
+   * `DUPLICATE_ID` for an id that is twice in `rows`, and the errors of the storage.
+   */
   async write(rows: readonly object[], options: CallOptions = {}): Promise<void> {
     checkArgument('write', 'rows', rows, ROWS);
     checkOptions('write', options, CALL_RULES);
@@ -75,7 +92,12 @@ export class RowLedger {
     });
   }
 
-  /** Reads the ids that all writers have written so far. */
+  /**
+   * Reads the ids that all writers have written so far. Files in subfolders, hidden files and
+   * `*.pending.parquet` are ignored.
+   *
+   * @throws `DAMAGED_LEDGER` for a file that cannot be read.
+   */
   async ids(options: CallOptions = {}): Promise<Ids> {
     checkOptions('ids', options, CALL_RULES);
     const ids = await readLedger(this.#storage, this.#column, options.signal);

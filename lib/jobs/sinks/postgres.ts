@@ -18,6 +18,12 @@ interface Pool<Connection extends Client> {
   on?(event: 'error', listener: () => void): unknown;
 }
 
+/**
+ * The options of `postgresSink`.
+ *
+ * @example
+ * postgresSink(pool, apply, { idleTimeoutMs: 300_000 });
+ */
 export interface PostgresSinkOptions {
   /**
    * The server rolls back a transaction that sends nothing for this long, so that a paused process
@@ -61,12 +67,19 @@ const watched = new WeakSet<object>();
 
 /**
  * A sink that runs `apply` for each commit of a job, and records the commit's key in the table
- * `dogear_commits`, in one transaction. A commit that comes again therefore changes nothing. It
- * makes that table if it is missing. `apply` must use the client that it is given, and must neither
- * commit nor roll back.
+ * `dogear_commits`, in one transaction. A commit that comes again therefore changes nothing.
+ * `apply` must use the client that it is given, await each query, and neither commit nor roll back.
+ * If it ends the transaction or hides a query's error, the write fails.
  *
- * @throws `INVALID_ARGUMENT` for anything but a pool. A transaction that keeps failing stops the job
- * with `SINK_FAILED`, and the next run offers it first.
+ * The table is made if it is missing, in the first schema of the `search_path`. It gains one short
+ * row for each commit. Delete old rows only while no job runs, and after each has finished.
+ *
+ * A commit waits for the server's disk, even where `synchronous_commit` is off. A transaction that
+ * is silent for `idleTimeoutMs`, by default a minute, is rolled back. The sink listens for the
+ * pool's `error` events, which would otherwise end the process when the server restarts.
+ *
+ * @throws `INVALID_ARGUMENT` for anything but a pool. A transaction that keeps failing stops the
+ * job with `SINK_FAILED`, and the next run offers it first.
  * @example
  * const sink = postgresSink(new pg.Pool(), async (client, { results, stale }) => {
  *   await client.query('DELETE FROM labels WHERE id = ANY($1)', [stale]);
