@@ -26,13 +26,19 @@ import { openPlaces } from './places.js';
 import { FileOutput } from './sinks/files.js';
 import { SinkOutput } from './sinks/sink-output.js';
 
-/** The counts are of committed input rows, over all runs and ranks. */
+/**
+ * What `runJob` returns. The counts are of committed input rows, over all runs and ranks.
+ *
+ * @example
+ * const { rows, failed, finished } = await runJob(options);
+ * if (!finished) console.log(`Stopped after ${rows + failed} rows.`);
+ */
 export interface JobResult {
-  /** The rows that `process` or `processRow` has taken. */
+  /** The rows whose calls have succeeded. */
   rows: number;
   /** The rows that are set aside in `failed/`. */
   failed: number;
-  /** The broken rows that sources have left out. */
+  /** The broken rows that sources have left out. With `idColumn`, they are those of this run. */
   skipped: number;
   /** It is false after a `signal`. */
   finished: boolean;
@@ -44,8 +50,19 @@ export interface JobResult {
  * Puts a dataset through `processRow` or `process`, and publishes each result exactly once, however
  * often it is killed and run again. No call outlasts it, unless that has timed out.
  *
- * @throws `TOO_MANY_FAILURES` or `NO_PROGRESS` when calls keep failing, `WRONG_JOB` for a checkpoint
- * of another `version`, and `FENCED` once another copy has taken over. What was finished is kept.
+ * By default it makes one call at a time, retries it three times, stops at the first bad row, and
+ * commits JSONL every five seconds. When it throws, what was finished is kept. Errors of the
+ * dataset, the loader and the storage pass through.
+ *
+ * @throws `TOO_MANY_FAILURES` or `NO_PROGRESS` when calls keep failing, `INVALID_RESULT` for a
+ * result that cannot be stored, and `SINK_FAILED` when the sink keeps failing.
+ * @throws `INVALID_ARGUMENT` for a wrong option, `OUTPUT_EXISTS` for files that it did not write,
+ * and `WRONG_JOB` for a checkpoint that is no job's or has another `version`, `format`, `idColumn`
+ * or schema.
+ * @throws `MISSING_ID`, `DUPLICATE_ID`, `EMPTY_INPUT` or `SUSPECT_OUTPUT` for bad input, and
+ * `DAMAGED_CHECKPOINT` or `DAMAGED_LEDGER` for damage to what it has stored.
+ * @throws `FENCED` once another copy has taken over, and `MISSING_RANKS` or `RANK_FAILED` when
+ * another rank is late or fails.
  * @example
  * await runJob({
  *   dataset: () => jsonl('reviews.jsonl'),
