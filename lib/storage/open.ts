@@ -40,8 +40,9 @@ const A_LOCATION: Rule = [
  *   thread.
  * - `debug:LOGDIR?storage=URL` is a `DebugStorage` around the storage at `URL`.
  *
- * @throws `INVALID_ARGUMENT` for an unknown scheme, a file in place of a folder or a missing AWS
- * region, and `MISSING_PEER` if an `s3:` URL finds no `@aws-sdk/client-s3`.
+ * @throws `INVALID_ARGUMENT` for an unknown scheme or a file in place of a folder, and
+ * `MISSING_PEER` if an `s3:` URL finds no `@aws-sdk/client-s3`. A missing AWS region gives
+ * `INVALID_ARGUMENT` too, but at the first call.
  * @example
  * const storage = await openStorage('s3://my-bucket/runs/7');
  * await storage.put('notes/today', Buffer.from('hello'));

@@ -3,12 +3,17 @@ import { expect, it } from 'vitest';
 import { CheckpointStore } from '../../../lib/checkpoint/index.js';
 import { openGuide } from '../guide.js';
 
-/** The program kills itself soon after its second epoch, so it cannot outrun a slow test. */
-const KILL = `const { log } = console;
-  console.log = (line) => {
-    log(line);
-    if (line.startsWith('Epoch 1')) setTimeout(() => process.kill(process.pid, 'SIGKILL'), 20);
+/** An epoch has 13 batches, so this kill comes at the end of the second, after a save inside it. */
+const KILL = `import { CheckpointStore } from 'dogear/checkpoint';
+  const { save } = CheckpointStore.prototype;
+  CheckpointStore.prototype.save = function (step, ...rest) {
+    if (step === 26) process.kill(process.pid, 'SIGKILL');
+    return save.call(this, step, ...rest);
   };`;
+
+/** Has the guide's script make the same points every time. */
+const SEEDED = `let seed = 1;
+  Math.random = () => (seed = (seed * 48_271) % 2_147_483_647) / 2_147_483_647;`;
 
 it('the training guide ends with the same last and best model after a kill', async () => {
   const guide = openGuide('train');
@@ -18,18 +23,21 @@ it('the training guide ends with the same last and best model after a kill', asy
     const [last, best] = [await store.load(), await store.load('best')];
     return { stdout, start: Number(/at step (\d+)/.exec(stdout)[1]), last, best };
   }
-  await guide.node(['make-data.mjs']);
+  guide.write('seeded.mjs', SEEDED);
+  await guide.node(['--import', './seeded.mjs', 'make-data.mjs']);
+  for (const [file, rows] of Object.entries({ 'train.jsonl': 400, 'validation.jsonl': 64 })) {
+    guide.write(file, guide.read(file).split('\n', rows).join('\n'));
+  }
   const whole = await finish();
   const losses = whole.stdout.match(/(?<=validation loss )[\d.]+\d/g).map(Number);
   expect(whole.best.state.bestLoss).toBe(Math.min(...losses));
   expect(whole.best.state.bestLoss).toBeLessThan(0.3);
   rmSync(guide.path('checkpoints'), { recursive: true });
 
-  guide.write('kill.cjs', KILL);
-  await guide.node(['--require', './kill.cjs', 'train.mjs'], { killWhen: () => false });
+  guide.write('kill.mjs', KILL);
+  await guide.node(['--import', './kill.mjs', 'train.mjs'], { killWhen: () => false });
   const resumed = await finish();
-  expect(resumed.start).toBeGreaterThan(0);
-  expect(resumed.start).toBeLessThan(whole.last.step);
+  expect(resumed.start).toBe(20);
   for (const which of ['last', 'best']) {
     expect(resumed[which].step).toBe(whole[which].step);
     expect(resumed[which].state.model).toEqual(whole[which].state.model);
