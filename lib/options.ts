@@ -26,10 +26,17 @@ export function oneOf(...choices: string[]): Rule {
   return [choices.map(quote).join(' or '), (value) => choices.includes(value as string)];
 }
 
-/** `owner` is the function or class that was called, as a user would write it. */
-export function checkArgument(owner: string, name: string, value: unknown, rule: Rule): void {
+/** `owner` is what was called, as a user would write it. `path` goes into the error. */
+export function checkArgument(
+  owner: string,
+  name: string,
+  value: unknown,
+  rule: Rule,
+  path?: readonly string[],
+): void {
   const [expected, test] = rule;
-  if (!test(value)) refuse(`${owner} takes ${expected} as ${name}; found ${describe(value)}.`);
+  if (test(value)) return;
+  refuse(`${owner} takes ${expected} as ${name}; found ${describe(value)}.`, path);
 }
 
 /** Refuses an unknown option, and one that breaks its rule. Any may be left out or `undefined`. */
@@ -49,6 +56,6 @@ export function checkOptions<Options extends object>(
   }
 }
 
-function refuse(message: string): never {
-  throw new DogearError('INVALID_ARGUMENT', message);
+function refuse(message: string, path?: readonly string[]): never {
+  throw new DogearError('INVALID_ARGUMENT', message, { path });
 }

@@ -48,7 +48,11 @@ export interface BytesWriteRequest {
   bytes: Uint8Array;
 }
 
-/** Requests with the same key share a file. `data` may change once the write has settled. */
+/**
+ * One tensor to write. Requests with the same key share a file, and the slices of a huge array have
+ * the same name and different keys. Do not keep `data`, which may change once the write has
+ * settled.
+ */
 export interface TensorWriteRequest extends NamedTensor {
   key: string;
   /** Identifies the store. A read that gives one refuses a file that was written with another. */
@@ -60,7 +64,9 @@ export interface BytesReadRequest {
   key: string;
 }
 
-/** One tensor to read, as it was written. */
+/**
+ * One tensor to read, as it was written. Each slice of a huge array is read by a call of its own.
+ */
 export interface TensorReadRequest extends Omit<TensorWriteRequest, 'data'> {
   byteLength: number;
 }

@@ -65,6 +65,8 @@ export const A_TAG: Rule = [
   (value) => typeof value === 'string' && /^\p{L}[^\p{Cc}\p{Cs}]{0,199}$/u.test(value),
 ];
 
+export const TAG_PATH = Object.freeze(['tag']);
+
 export const A_STEP_OR_TAG: Rule = [
   `${A_STEP[0]}, or a tag that starts with a letter,`,
   (value) => A_STEP[1](value) || A_TAG[1](value),

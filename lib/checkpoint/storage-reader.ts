@@ -8,10 +8,13 @@ import { FILES_AT_ONCE, groupByKey, metadataKey } from './metadata.js';
 import type { BytesReadRequest, CheckpointMetadata, TensorReadRequest } from './metadata.js';
 
 /**
- * Reads what a `StorageWriter` wrote. A store reads the metadata first, and then starts both other
- * reads before it awaits either. It falls back to an earlier checkpoint only on an error with the
- * code `DAMAGED_CHECKPOINT`. Results are in the order of the requests, and the caller owns them.
+ * Reads what a `StorageWriter` wrote. On each rank, a store reads the metadata first, and then
+ * starts both other reads before it awaits either. Results are in the order of the requests, and
+ * the caller owns them.
  *
+ * @throws `DAMAGED_CHECKPOINT` for a file that is missing, damaged or another store's. Only that
+ * code makes a store fall back to an earlier checkpoint. `UNSUPPORTED_VERSION` for a file of a
+ * later release.
  * @example
  * // The parts are in a bucket, and only the manifests are in the folder.
  * const parts = await openStorage('s3://bucket/parts');
@@ -21,11 +24,13 @@ import type { BytesReadRequest, CheckpointMetadata, TensorReadRequest } from './
 export class StorageReader {
   constructor(readonly storage: Storage) {}
 
+  /** Gives what the writer's `finish` was given for that folder. */
   async readMetadata(folder: string): Promise<CheckpointMetadata> {
     const key = metadataKey(folder);
     return decodeRecord(key, await this.storage.get(key));
   }
 
+  /** Gives the bytes of each file. */
   async readBytes(requests: readonly BytesReadRequest[]): Promise<Uint8Array[]> {
     const read = async ({ key }: BytesReadRequest): Promise<Uint8Array> => {
       const bytes = await this.storage.get(key);
@@ -35,6 +40,7 @@ export class StorageReader {
     return pMap(requests, read, FILES_AT_ONCE);
   }
 
+  /** Gives the data of each tensor. */
   async readTensors(requests: readonly TensorReadRequest[]): Promise<Uint8Array[]> {
     if (requests.length === 0) return [];
     const results = new Map<TensorReadRequest, Uint8Array>();

@@ -9,7 +9,9 @@ import type { CheckpointPlan, TensorWriteRequest } from './metadata.js';
 /**
  * Writes the files of checkpoints. For each one, a store calls the methods in the order below. It
  * starts both writes before it awaits either, and gives the checkpoint up if any method fails.
+ * The store deletes old files only under the keys that it asked for, in its own storage.
  *
+ * @throws The errors of its `Storage`.
  * @example
  * class Logging extends StorageWriter {
  *   override async finish(metadata: CheckpointMetadata) {

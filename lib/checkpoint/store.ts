@@ -14,7 +14,7 @@ import type { Checkpoint } from './commit/manifest.js';
 import { findDamage } from '../storage/checksum.js';
 import { withLiveTensors } from './live-tensors.js';
 import { isPartFile } from './metadata.js';
-import { A_LOCATION, A_STEP, A_STEP_OR_TAG, A_TAG } from './options.js';
+import { A_LOCATION, A_STEP, A_STEP_OR_TAG, A_TAG, TAG_PATH } from './options.js';
 import { CALL_RULES, SAVE_RULES, STORE_RULES } from './options.js';
 import type { CallOptions, SaveOptions, StoreOptions } from './options.js';
 import { Saver, type PendingState } from './saver.js';
@@ -23,8 +23,11 @@ import { StorageWriter } from './storage-writer.js';
 import { Turns } from './turns.js';
 
 /**
- * Atomic, incremental checkpoints in one location. Calls take effect in the order they are made.
+ * Atomic, incremental checkpoints in one location. Get one from `CheckpointStore.open`. Calls take
+ * effect in the order in which they are made.
  *
+ * @throws From any method, the errors of its `Storage`, `INVALID_ARGUMENT` for a wrong argument or
+ * an unknown option, and `CLOSED` after `close`.
  * @example
  * await using store = await CheckpointStore.open('runs/7');
  * const saved = await store.load<{ loader: LoaderState }>();
@@ -91,15 +94,33 @@ export class CheckpointStore {
 
   /**
    * Captures the state before it returns, and writes it in the background. Once it resolves, the
-   * checkpoint survives a kill or a power cut. It replaces the kept steps from `step` on.
+   * checkpoint survives a kill or a power cut. One that rejects may or may not have been stored. It
+   * replaces the kept steps from `step` on.
    *
    * At the top of the state and in its plain objects, an object with a synchronous `stateDict()`
-   * stands for its result, and a tracker for its `getState()`. A loader or a tracker costs only what
-   * changed since this store last saved it.
+   * stands for its result, and a tracker for its `getState()`. A loader or a tracker costs only
+   * what changed since this store last saved it. For that it keeps a copy of its state and a log of
+   * changes, and drops both when the log outweighs the copy. Several stores may save the same one.
+   * A `tracked` value costs only what was written, if no other call is under way.
    *
-   * @throws `UNSUPPORTED_VALUE` with the path of an async `stateDict()` or of a value that a state
-   * cannot hold, `WRONG_STEP` for a step below the last, and `FENCED` once another writer has come.
+   * The whole state is written after `open`, a rollback, a failed save or damage that `load` found,
+   * and when no other chain is kept. It is also written when more than half of it changed, when the
+   * deltas weigh as much as their base or would take nearly as long to load, and when a load would
+   * have to read more than 64 parts.
    *
+   * A state may be larger than 4 GiB, but on Node 20 no single array may, nor all that is outside
+   * large arrays together. An array over 256 MiB is written and read in slices, so it is in memory
+   * three times at most: the caller's, the store's and the loaded one.
+   *
+   * @throws
+   * - `UNSUPPORTED_VALUE`, with the path, for an async `stateDict()`, for a loader or tracker
+   *   inside an array, Map, Set or tracked value, and for a value that a state cannot hold.
+   * - `INVALID_ARGUMENT`, with the path `['tag']`, for a malformed tag.
+   * - `WRONG_STEP` for a step below the last loaded or saved, or one that differs between ranks.
+   * - `FENCED` once another writer has opened the location, or it was emptied.
+   * - `MISSING_RANKS` if ranks do not come in time, or one fails with an error that is not
+   *   Dogear's.
+   * - `READ_ONLY` if the store was opened with `readOnly`.
    * @example
    * for await (const batch of loader) {
    *   await train(batch);
@@ -132,12 +153,16 @@ export class CheckpointStore {
   }
 
   /**
-   * This rank's state at a step or with a tag, or else the newest sound one. It gives `undefined` if
-   * nothing was ever saved, or nothing with that tag.
+   * Gives this rank's state at a step or with a tag, and by default the newest sound one. It gives
+   * `undefined` if nothing was ever saved, or nothing with that tag. Tensors are host records, or
+   * after `useTensorflow`, tensors that the caller disposes.
+   *
+   * Saves may then go on from the loaded step. Loading a tag forbids no step that was allowed
+   * before.
    *
    * @throws `WRONG_STEP` for a step that is not kept, `DAMAGED_CHECKPOINT` if no checkpoint, or not
-   * the one asked for, is sound, and `WRONG_WORLD_SIZE` if another number of ranks saved it.
-   *
+   * the one asked for, is sound, `WRONG_WORLD_SIZE` if another number of ranks saved it, and
+   * `UNSUPPORTED_VERSION` if a later release did.
    * @example
    * const best = await store.load<{ loss: number }>('best');
    */
@@ -206,7 +231,7 @@ export class CheckpointStore {
   #capture(step: number, state: unknown, tag: string | undefined): PendingState {
     try {
       checkArgument('save', 'step', step, A_STEP);
-      if (tag !== undefined) checkArgument('save', 'tag', tag, A_TAG);
+      if (tag !== undefined) checkArgument('save', 'tag', tag, A_TAG, TAG_PATH);
       const capture = this.#saver.capture(state, this.#turns.isIdle);
       const take: PendingState['take'] = () => {
         if (step < this.#leastStep) throw earlierStep(step, this.#leastStep);
@@ -226,7 +251,8 @@ export class CheckpointStore {
     read: (chain: Chain) => Promise<T[]>,
   ): Promise<{ step: number; states: T[] } | undefined> {
     this.#checkOpen();
-    if (step !== undefined) checkArgument(owner, 'step', step, A_STEP_OR_TAG);
+    const path = typeof step === 'string' ? TAG_PATH : undefined;
+    if (step !== undefined) checkArgument(owner, 'step', step, A_STEP_OR_TAG, path);
     checkOptions(owner, options, CALL_RULES);
     const inLockStep = this.#committer && this.#settings.worldSize > 1;
     return this.#turns.take(async () => {

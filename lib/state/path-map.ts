@@ -4,9 +4,9 @@ import { MAX_DEPTH, type Path } from './path.js';
 import { ABSENT, Branch, leaves, type Node } from './trie.js';
 
 /**
- * A map keyed by tuples of strings, which it compares by value. It is a trie, so it lists paths
- * that start alike together, and otherwise in the order that they were added. It starts empty
- * by default.
+ * A Map whose keys are arrays of strings, which it compares by value. Its methods are those of a
+ * Map. It lists paths that start alike together, and otherwise in the order in which they were
+ * added. It starts empty by default.
  *
  * @throws `INVALID_ARGUMENT` for a path that is not an array of at most 256 strings.
  * @example

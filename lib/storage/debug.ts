@@ -14,18 +14,35 @@ const A_STORAGE: Rule = [
 ];
 
 /**
- * Logs each write before it is made, in one order across processes. Replaying the first entries
- * shows the storage as a kill at that moment would have left it.
+ * Wraps a storage, and logs each write before it is made. Replaying the first entries shows the
+ * storage as a kill at that moment would have left it. A write that failed is in the log too.
+ *
+ * One object makes its writes in the order of their entries. Objects and processes share one order
+ * of entries but no lock, so two of their writes that overlap may land in the other order.
+ *
+ * @throws `INVALID_ARGUMENT` for a wrong argument or an index that is not in the log,
+ * `DAMAGED_BYTES` for a damaged log, and the errors of the wrapped storage.
+ * @example
+ * const debug = new DebugStorage(await openStorage('runs/7'), 'logs');
+ * await debug.put('a', Buffer.from('1'));
+ * await debug.replay(0, await openStorage('memory:'));
  */
 export class DebugStorage implements Storage {
+  /** A `debug:` URL, with which another process joins the same log. */
   readonly url: string;
+  /** The storage underneath. */
   readonly wrapped: Storage;
-  /** While this is false, writes are counted but not logged. */
+  /**
+   * While this is `false`, this object's writes are counted but not logged. The default is `true`.
+   */
   logging = true;
   readonly #log: OperationLog;
   #last: Promise<unknown> = Promise.resolve();
 
-  /** Each wrapped storage has a log of its own inside `logDir`. */
+  /**
+   * Each wrapped storage has a log of its own inside `logDir`. Reads are counted there too, so it
+   * must be writable.
+   */
   constructor(wrapped: Storage, logDir: string) {
     checkArgument('DebugStorage', 'wrapped', wrapped, A_STORAGE);
     checkArgument('DebugStorage', 'logDir', logDir, A_FOLDER);
@@ -74,6 +91,7 @@ export class DebugStorage implements Storage {
     return this.#log.length();
   }
 
+  /** The method and the key of an entry. Entries count from 0. */
   getLog(index: number): Promise<LogEntry> {
     return this.#log.entry(index);
   }
@@ -88,7 +106,7 @@ export class DebugStorage implements Storage {
     return this.#log.counts();
   }
 
-  /** Makes an entry's write again, without logging it. */
+  /** Makes an entry's write again, onto `wrapped` by default, without logging it. */
   async replay(index: number, onto: Storage = this.wrapped): Promise<void> {
     checkArgument('replay', 'onto', onto, A_STORAGE);
     const { operation, key } = await this.getLog(index);

@@ -17,6 +17,7 @@ interface Tensorflow {
   data?: { generator(iterate: never): unknown };
 }
 
+/** The options of `useTensorflow`. */
 export interface TensorflowOptions {
   /**
    * Where tensors are compared. `'device'`, the default, keeps a copy of each there and reads
@@ -31,7 +32,8 @@ let current: { tf: Tensorflow; onDevice: boolean };
 /**
  * Has this thread's trackers compare tensors on the device where that is exact, and give them back
  * as `tf.Tensor`s. Calling it again replaces the options, also for trackers that exist. From Node 23
- * on, the ops of tfjs-node and tfjs-node-gpu work only after this call.
+ * on, the ops of tfjs-node and tfjs-node-gpu work only after this call, which puts back functions
+ * that `node:util` has dropped. Without it, each tensor is downloaded whole for every delta.
  *
  * @throws `INVALID_ARGUMENT` if `tf` is not a tfjs module, or an option is wrong.
  * @example

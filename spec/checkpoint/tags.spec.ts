@@ -83,8 +83,11 @@ describe('a tag', () => {
     'cannot be %j',
     async (tag) => {
       const store = await saveSteps(await memory(), [1]);
-      expect(await rejection(store.save(2, {}, { tag }), 'INVALID_ARGUMENT')).toContain('as tag');
-      await rejection(store.load(tag), 'INVALID_ARGUMENT');
+      const refusal = { name: 'DogearError', code: 'INVALID_ARGUMENT', path: ['tag'] };
+      await expect(store.save(2, {}, { tag })).rejects.toMatchObject(refusal);
+      // To `load`, only a string is a tag. Anything else is a wrong step.
+      const path = typeof tag === 'string' ? ['tag'] : undefined;
+      await expect(store.load(tag)).rejects.toMatchObject({ ...refusal, path });
       expect(await store.steps()).toEqual([1]);
     },
   );

@@ -3,11 +3,19 @@ import type { OptimizerState } from './optimizer.js';
 
 export const VERSION = 1;
 
-/** Plain data, whose tensors are host records: there is nothing to dispose. */
+/**
+ * What `modelState` gives, and every later release loads. It is plain data, whose tensors are host
+ * records, so there is nothing to dispose.
+ */
 export interface ModelState<T = HostTensor> {
   /** Of its format. */
   version: number;
+  /** What each layer is, by which the state of another model is refused. */
   layers: string[];
+  /**
+   * Named by their layer's place, such as `0/kernel`, so tfjs's own names do not matter. A layer
+   * inside another is named by the field that holds it, as in `1.forwardLayer.cell/kernel`.
+   */
   weights: Record<string, T>;
   /** `null` if the model was not compiled, or if the optimizer was left out. */
   optimizer: OptimizerState<T> | null;

@@ -14,6 +14,7 @@ interface Model extends Layer {
   optimizer?: object;
 }
 
+/** The options of `modelState` and `loadModelState`. */
 export interface ModelStateOptions {
   /** With `false`, only the weights are taken or loaded. The default is `true`. */
   optimizer?: boolean;
@@ -22,10 +23,21 @@ export interface ModelStateOptions {
 const A_MODEL: Rule = ['a tf.LayersModel', isModel];
 
 /**
- * Copies the weights and the optimizer as they are at the call, so training may go on at once.
+ * Copies all weights, trainable or not, and by default the optimizer, as they are at the call.
+ * Training may go on at once, also while they are read back from WebGPU.
  *
- * @throws `UNSUPPORTED_VALUE` for an optimizer or a weight that cannot be saved, and
- * `UNREADABLE_TENSOR` or `DEVICE_LOST` if a weight's values are gone.
+ * A custom layer is saved with its own weights, and with the layers and models in its public
+ * fields, or in arrays, plain objects, Maps and Sets there. Renaming such a field makes it another
+ * model. A layer in a private field or in an object of your own class is saved only if its weights
+ * are listed, and those must be listed in the order in which they were made. Every entry of
+ * `model.weights` is saved, or the model is refused.
+ *
+ * The optimizer must be one of tfjs's seven, and not a subclass or one with an added field. A
+ * method may be replaced on the instance, but what its closure holds is not saved.
+ *
+ * @throws `UNSUPPORTED_VALUE` for an optimizer or a weight that cannot be saved,
+ * `UNREADABLE_TENSOR` or `DEVICE_LOST` if a weight's values are gone, and `INVALID_ARGUMENT` for
+ * anything but a model.
  * @example
  * await store.save(loader.step, { loader, model: await modelState(model) });
  */
@@ -37,13 +49,16 @@ export async function modelState(
 }
 
 /**
- * Makes the model what it was, bit for bit. A state for another model is refused, and changes
- * nothing. If the state holds `tf.Tensor`s, they stay the caller's to dispose.
+ * Makes the model what it was, bit for bit, by default with its optimizer and learning rate.
+ * Compile it first, and freeze again any layer that was frozen after `compile`. If the state holds
+ * `tf.Tensor`s, they stay the caller's to dispose.
  *
- * @throws `WRONG_MODEL` for the state of another model, `UNSUPPORTED_VERSION` for one from a later
- * release, and `INVALID_ARGUMENT` for anything else that `modelState` did not give.
+ * @throws `WRONG_MODEL`, with the first difference, for the state of another model,
+ * `UNSUPPORTED_VERSION` for one from a later release, `UNSUPPORTED_VALUE` for a broken tensor in
+ * it, and `INVALID_ARGUMENT` for anything else that `modelState` did not give. The model is then as
+ * it was.
  * @example
- * const saved = await store.load();
+ * const saved = await store.load<{ model: ModelState }>();
  * if (saved) await loadModelState(model, saved.state.model);
  */
 export async function loadModelState(

@@ -8,6 +8,8 @@ import { gather, Mirror, type BlockComparison } from './mirror.js';
 /**
  * Keeps mirrors of one tracker's baselines on the device. They are only a cache: the host's copy is
  * the truth, so a mirror that is in any doubt is dropped, and made again when it is next needed.
+ * A tensor's identity is never trusted, since TensorFlow may keep its values in a JS array that can
+ * still be written to.
  */
 export class DeviceBaselines implements Device {
   readonly #mirrors = new Mirrors<Mirror>(this);
