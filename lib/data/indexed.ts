@@ -4,14 +4,19 @@ import { END, isThenable, type Awaitable, type Cursor, type Pass } from './plan.
 import { fold, randomFor, type Random } from './random.js';
 
 /**
- * Rows that can be fetched in any order.
+ * Rows that can be fetched in any order. A loader gives them in index order, or with
+ * `shuffle: true` in a seeded order of all rows that takes no memory.
  *
  * @example
  * const images: Indexed<Buffer> = { length: paths.length, get: (index) => readFile(paths[index]) };
  */
 export interface Indexed<Row> {
+  /** The number of rows. A state that was taken on another number is refused. */
   readonly length: number;
-  /** `random` depends on the seed, the epoch and the index alone. */
+  /**
+   * Gives a row, and may be async. `random` depends on the seed, the epoch and the index alone.
+   * Each partition runs one call at a time; for more, use `from(rows).map(fn, { concurrency })`.
+   */
   get(index: number, random: Random): Awaitable<Row>;
 }
 

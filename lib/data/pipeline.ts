@@ -22,6 +22,12 @@ type MakePlan<Row> = (context?: PlanContext) => Awaitable<Plan<Row>>;
  * A source and its stages. It holds no position, so it can be read any number of times, and each
  * method returns a new pipeline. Each partition runs the stages on its own rows.
  *
+ * A stage's function is called as `fn(row, random)`, may be async, and may change its row. It must
+ * give the same result for the same row and draws, since a resume may call it again. Its error is
+ * thrown as it is, after all rows that the stage gave before it.
+ *
+ * @throws `INVALID_ARGUMENT`, from any method, for a wrong argument, an unknown option or an
+ * argument too many. At a resume, `WRONG_DATA` if the stages or their settings differ.
  * @example
  * jsonl('web/*.jsonl').map((row) => encode(row.text)).pack(2048).shuffle(10_000);
  */
@@ -37,8 +43,10 @@ export class Pipeline<Row> implements Plannable<Row> {
   }
 
   /**
-   * Replaces each row by what `fn` gives for it. The order is kept at any concurrency.
+   * Replaces each row by what `fn` gives for it, in order. By default each partition runs one call
+   * at a time, and an error is thrown. The options may change at a resume.
    *
+   * @throws `UNSUPPORTED_VALUE`, with `concurrency`, if a row that enters is not plain data.
    * @example
    * urls.map(download, { concurrency: 8, onError: 'skip' });
    */
@@ -60,9 +68,12 @@ export class Pipeline<Row> implements Plannable<Row> {
   }
 
   /**
-   * Replaces each row by all the rows that `fn` gives for it.
+   * Replaces each row by all the rows that `fn` gives for it, as an array or another finite
+   * iterable, sync or async. The state holds the rest of one result, so one of over 16 MiB gets the
+   * warning `LARGE_FLAT_MAP`. Read large inputs with `sharded` instead.
    *
-   * @throws `INVALID_DATASET` if `fn` gives a string, or anything that is not iterable.
+   * @throws `INVALID_DATASET` if `fn` gives a string or anything that is not iterable, and
+   * `UNSUPPORTED_VALUE` if a row that it gives is not plain data.
    * @example
    * documents.flatMap((row) => row.text.split('\n\n'));
    */
@@ -99,8 +110,10 @@ export class Pipeline<Row> implements Plannable<Row> {
   }
 
   /**
-   * Gives arrays of `rows` rows. Each partition's last one may be short.
+   * Gives arrays of `rows` rows. Each partition's last one may be short, unless `dropLast` drops
+   * it. Give the loader `batchSize: null` to get these arrays as its batches.
    *
+   * @throws `UNSUPPORTED_VALUE` if a row is not plain data.
    * @example
    * lines.batch(64).map(embedAll);
    */
@@ -109,10 +122,15 @@ export class Pipeline<Row> implements Plannable<Row> {
   }
 
   /**
-   * Gives arrays of rows of like length, in a seeded order. In each, the number of rows times the
-   * longest length is at most `maxTokens`. A row that is longer than that comes alone.
+   * Gives arrays of rows of similar length. In each, the number of rows times the longest length is
+   * at most `maxTokens`. A row that is longer than that comes alone.
    *
-   * @throws `INVALID_DATASET` if `length` gives anything but a finite number from 0 up.
+   * Each partition fills a pool, by default for 64 arrays, sorts it by length, cuts it into arrays
+   * and gives those in a seeded order. Partitions may get different numbers of arrays, so if ranks
+   * must take equally many steps, `repeat()` and count the steps.
+   *
+   * @throws `INVALID_DATASET` if `length` gives anything but a finite number from 0 up, and
+   * `UNSUPPORTED_VALUE` if a row is not plain data.
    * @example
    * tokens.bucket({ length: (ids) => ids.length, maxTokens: 16_384 }).map(pad);
    */
@@ -121,9 +139,11 @@ export class Pipeline<Row> implements Plannable<Row> {
   }
 
   /**
-   * Draws rows at random from a buffer of `rows` rows, shared out over the partitions.
+   * Draws rows at random from a buffer of `rows` rows, shared out over the partitions. The order
+   * follows from the loader's seed, and the buffer is part of the state.
    *
-   * @throws `UNSUPPORTED_VALUE` if a row is not plain data.
+   * @throws `UNSUPPORTED_VALUE` if a row is not plain data, and `TOO_DEEP` if it is nested past
+   * what a state holds, which is 256 levels in all.
    * @example
    * jsonl('web/*.jsonl').shuffle(10_000);
    */
@@ -134,7 +154,9 @@ export class Pipeline<Row> implements Plannable<Row> {
   }
 
   /**
-   * Joins lists of tokens and cuts them into rows of `length`. A partition's remainder is dropped.
+   * Joins lists of tokens and cuts them into rows of `length`. It adds no separator, and drops each
+   * partition's remainder. A later stage that holds these typed arrays, as `shuffle` does, makes a
+   * state that does not survive JSON, so save that with a `CheckpointStore`.
    *
    * @throws `INVALID_DATASET` if a row is not a list of 32-bit integers.
    * @example
@@ -147,7 +169,8 @@ export class Pipeline<Row> implements Plannable<Row> {
   }
 
   /**
-   * Ends each partition after its share of `rows`.
+   * Ends each partition after its share of `rows`. A partition that has fewer is not made up for.
+   * `take(n).repeat()` repeats `n` rows, or with `shuffle: true` other ones in each round.
    *
    * @example
    * jsonl('web/*.jsonl').take(1000);
@@ -157,9 +180,11 @@ export class Pipeline<Row> implements Plannable<Row> {
   }
 
   /**
-   * Starts each partition again whenever it ends, with fresh randomness, unless it had no row.
+   * Starts each partition again whenever it ends, with fresh randomness, unless it had no row. The
+   * epoch then never ends, so count steps or add `take`.
    *
-   * @throws `NO_ROWS` if that leaves a rank without rows.
+   * @throws `NO_ROWS` if that leaves a rank without rows, or if a later stage makes nothing of
+   * 200,000 rows running and of a whole round. `batch` and `bucket` may take as long as they need.
    * @example
    * jsonl('web/*.jsonl').shuffle(10_000).repeat();
    */

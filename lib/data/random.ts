@@ -7,7 +7,10 @@
 export type RandomKey = readonly [number, number];
 
 /**
- * Gives numbers from 0 up to, but not including, 1.
+ * Gives numbers from 0 up to, but not including, 1. In a pipeline they follow from the seed, the
+ * epoch, the round of each `repeat`, the branch of each `mix`, the stage, the partition and the
+ * row's place there. No two rows or stages share them, and timing, workers and resumes do not
+ * change them.
  *
  * @example
  * images.map((image, random) => (random() < 0.5 ? flip(image) : image));

@@ -19,9 +19,19 @@ const dropped = new FinalizationRegistry<Pool>((pool) => void pool.close());
 type Batch<Row, Size> = Size extends null ? ([Size] extends [string] ? never : Row) : Row[];
 
 /**
- * Reads a dataset in batches, and can say after each one exactly where it stands. A `for await`
- * loop runs to the end of the current epoch. After a `break` or an error, the next goes on from there.
+ * Reads a dataset in batches, and can say after each one exactly where it stands. By default it
+ * reads on the calling thread, in order, 32 rows at a time.
  *
+ * A `for await` loop runs to the end of the current epoch, and only its last batch is short. After
+ * a `break` or an error, the next loop goes on from there.
+ *
+ * @throws A loop throws the dataset's own error, in place of the batch that needed the row. It
+ * keeps its message, stack, cause and plain fields, and gains `partition`, and `index` if it came
+ * from a `get`, unless it has such a field. From a worker, an error of your own class arrives as an
+ * `Error` with the same `name`.
+ * @throws A loop also throws what {@link DataLoader.open} does, `UNSUPPORTED_VALUE` or `TOO_DEEP`
+ * for a row or state that is not plain data, and `DATASET_FAILED` if the dataset threw something
+ * that is no `Error`.
  * @example
  * const loader = new DataLoader({ dataset, batchSize: 64, workers: 2 });
  * if (saved) loader.loadStateDict(saved);
@@ -43,7 +53,9 @@ export class DataLoader<Row = unknown, Args = unknown, Size = number> implements
 
   /**
    * Starts nothing: workers start with the first batch, or with `open()`.
-   * @throws `INVALID_ARGUMENT` for an unknown or wrong option.
+   *
+   * @throws `INVALID_ARGUMENT` for an unknown or wrong option, and `UNSUPPORTED_VALUE` if `args` is
+   * not plain data.
    */
   constructor(options: LoaderOptions<Row, Args, Size>) {
     this.#settings = readSettings(options);
@@ -77,8 +89,9 @@ export class DataLoader<Row = unknown, Args = unknown, Size = number> implements
   }
 
   /**
-   * This rank's batches in an epoch of an indexed dataset. With workers or an async function, it is
-   * that of the last epoch seen by `open()`, a batch or a loaded state.
+   * This rank's batches in an epoch of an indexed dataset, and `undefined` for other kinds. With
+   * workers or an async function, it is that of the last epoch seen by `open()`, a batch or a
+   * loaded state.
    */
   get length(): number | undefined {
     if (this.#settings.workers === 0 && !this.#pool.isClosed) this.#scheduler.measure();
@@ -86,9 +99,15 @@ export class DataLoader<Row = unknown, Args = unknown, Size = number> implements
   }
 
   /**
-   * Starts the workers, opens the dataset and checks it against a loaded state. A loop does too.
-   * @throws The dataset's own error, `INVALID_DATASET`, `WRONG_DATA` if the state is for other data,
-   * `WORKER_DIED`, or `CLOSED`.
+   * Starts the workers, opens the dataset and checks it against a loaded state. The first loop does
+   * so otherwise.
+   *
+   * @throws The dataset's own error; `INVALID_DATASET` if it has the wrong shape or its module does
+   * not export it; `WRONG_DATA` if the state is for other data, or partitions see different data;
+   * `WORKER_DIED` after `maxRestarts` replacements; and `CLOSED` after `close()`.
+   * @example
+   * loader.loadStateDict(saved);
+   * await loader.open(); // fails now, and not at the first batch, if the files have changed
    */
   async open(): Promise<void> {
     for (;;) {
@@ -114,7 +133,15 @@ export class DataLoader<Row = unknown, Args = unknown, Size = number> implements
     }
   }
 
-  /** Where the loader stands after the last batch that it handed out. It can be called any time. */
+  /**
+   * A copy of where the loader stands after the last batch that it handed out. It works at any
+   * time, also after an error or `close()`. A state taken on an epoch's last batch has an empty
+   * rest of that epoch, and one taken after the loop starts the next. Two states for one place may
+   * differ, but they lead to the same rows.
+   *
+   * @example
+   * writeFileSync('position.json', JSON.stringify(loader.stateDict()));
+   */
   stateDict(): LoaderState {
     return this.#scheduler.state();
   }
@@ -134,9 +161,15 @@ export class DataLoader<Row = unknown, Args = unknown, Size = number> implements
   }
 
   /**
-   * Takes this rank's own state, or the states of all ranks, whose number may have changed.
-   * @throws `WRONG_STATE` for one that is damaged, is for other options or lacks a rank, and
-   * `UNSUPPORTED_VERSION` for one from a newer release. The loader then stays as it was.
+   * Takes this rank's own state, or the states of all ranks, whose number may have changed. `epoch`
+   * is then the lowest among this rank's partitions, and those that are ahead wait for the next.
+   * `step` is the highest that was saved.
+   *
+   * @throws `WRONG_STATE` for one that is damaged, lacks a rank, or has another `seed`, `shuffle`
+   * or `partitions`, and `UNSUPPORTED_VERSION` for one from a newer release. The loader then stays
+   * as it was.
+   * @example
+   * loader.loadStateDict(JSON.parse(readFileSync('position.json', 'utf8')));
    */
   loadStateDict(state: LoaderState | readonly LoaderState[]): void {
     this.#checkOpen();
@@ -152,12 +185,18 @@ export class DataLoader<Row = unknown, Args = unknown, Size = number> implements
     this.#moveTo(freshState({ ...this.#settings, partitions: this.#scheduler.count }));
   }
 
-  /** Lets datasets clean up, and ends the workers. `stateDict()` still works afterwards. */
+  /**
+   * Gives datasets two seconds to clean up, and ends the workers. `stateDict()` still works
+   * afterwards. A loader that is dropped without this ends its workers when it is garbage
+   * collected. Workers never keep a finished program alive, except for a thread inside a native
+   * call, such as `execSync`, for which Node itself waits.
+   */
   close(): Promise<void> {
     this.#scheduler.stop();
     return this.#pool.close();
   }
 
+  /** Lets `await using` close the loader. */
   [Symbol.asyncDispose](): Promise<void> {
     return this.close();
   }

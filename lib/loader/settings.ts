@@ -10,32 +10,64 @@ import { KEEP_OUT_OF_BUNDLE } from './workers/script.js';
 
 /** The options that do not depend on the dataset's types. */
 export interface Tuning extends RankOptions {
-  /** Rows in a batch. The default is 32. */
+  /** Rows in a batch. Default: 32. */
   batchSize?: number;
-  /** Threads or processes that read for this rank. With 0, the default, it reads by itself. */
+  /**
+   * Threads or processes that read for this rank. They pay when the dataset computes, and are
+   * slower for reading alone. With 0 the loader reads by itself, and only while a loop waits.
+   * Default: 0.
+   */
   workers?: number;
-  /** What the workers are. The default is `'thread'`. */
+  /**
+   * What the workers are. `'process'` suits native code that is not safe in threads, or that may
+   * crash or block, but copies all that it sends. Default: `'thread'`.
+   */
   mode?: 'thread' | 'process';
-  /** The default is 0. */
+  /** An integer from 0 up, from which all randomness follows. Default: 0. */
   seed?: number;
-  /** Gives an indexed dataset's rows, or a source's blocks, in another order in each epoch. */
+  /**
+   * Gives an indexed dataset's rows, or a source's blocks, in another order in each epoch. It is
+   * refused for an iterable. Default: `false`.
+   */
   shuffle?: boolean;
-  /** Leaves out an epoch's short last batch. On indexed data, ranks then get equally many. */
+  /**
+   * Leaves out a rank's short last batch of each epoch. On an indexed dataset, all ranks then get
+   * as many batches as the one with the fewest rows. On other data that ends, their numbers may
+   * still differ, which gets the warning `UNEVEN_BATCHES`. Default: `false`.
+   */
   dropLast?: boolean;
   /**
    * How many parts the data is read in, over all ranks. It decides the order of rows, and cannot
-   * change on resume. The default is the loaded state's, else `max(1, workers) * worldSize`.
+   * change at a resume. Each row comes from the partition that has given the fewest in this epoch,
+   * lowest number first. Rank `r` reads the partitions `p` with `p % worldSize === r`, so this is
+   * the most ranks, and workers in all, that a run can ever use. Default: the loaded state's, else
+   * `max(1, workers) * worldSize`.
    */
   partitions?: number;
-  /** The most batches that each worker reads ahead. By default 2, or more if rows are cheap. */
+  /**
+   * The most batches that each worker reads ahead. If it is set, a partition takes at least two
+   * states of its dataset for that many batches, whatever they cost. Otherwise it takes only as
+   * many as fit in a tenth of its time. Default: 2, or up to 1,024 rows and about 4 MiB for each
+   * partition while rows are cheap.
+   */
   prefetch?: number;
-  /** Replaces a worker that is silent for this long while the loop waits for it. */
+  /**
+   * Replaces a worker that is silent for this long while the loop waits for it. It must exceed the
+   * time of one row with a `stateDict()`, and of opening the dataset. Starting a worker gets at
+   * least a minute. Default: none.
+   */
   timeoutMs?: number;
-  /** How often a worker is replaced before a batch must come of it. The default is 3. */
+  /**
+   * How often a worker is replaced with no batch in between. One whose module fails to load is
+   * never retried. Default: 3.
+   */
   maxRestarts?: number;
-  /** Each worker's JavaScript heap, past which it is replaced. The default is Node's. */
+  /**
+   * Each worker's JavaScript heap, past which it is replaced. For threads, Node's flag
+   * `--max-old-space-size` overrides it. Default: Node's.
+   */
   heapLimitMb?: number;
-  /** Closes the loader. A loop then throws the signal's reason. */
+  /** Closes the loader. A loop then throws the signal's reason. Default: none. */
   signal?: AbortSignal;
 }
 
@@ -49,16 +81,31 @@ export type LoaderOptions<Row = unknown, Args = unknown, Size = number> = Omit<
   Tuning,
   'batchSize'
 > & {
-  /** Rows in a batch. The default is 32. With `null` a loop gets the rows as they are. */
+  /**
+   * Rows in a batch. With `null` a loop gets the rows as they are, and `step` and `length` count
+   * rows, which suits a dataset that makes its own batches. Default: 32.
+   */
   batchSize?: Size & (number | null);
-  /** What `defineDataset` returned, the URL of a module with that as its default, or a function. */
+  /**
+   * What `defineDataset` returned, or the URL or absolute path of a module that exports a dataset
+   * or its function by default. With `workers: 0`, it may also be the function itself.
+   */
   dataset: Dataset<Row, Args> | DatasetFunction<Row, Args> | URL | string;
 } & ArgsOption<Args>;
 
-/** Plain data for the dataset's function, which decides its type. It is never stored or printed. */
+/** Makes `args` required if the dataset's function takes them. */
 export type ArgsOption<Args> = undefined extends Args
-  ? { args?: NoInfer<Args> }
-  : { args: NoInfer<Args> };
+  ? {
+      /** Plain data for the dataset's function. Default: none. */
+      args?: NoInfer<Args>;
+    }
+  : {
+      /**
+       * Plain data for the dataset's function, which is never stored or printed. Each call gets a
+       * copy, except that threads share a typed array on a `SharedArrayBuffer`.
+       */
+      args: NoInfer<Args>;
+    };
 
 type Undefaulted = 'partitions' | 'prefetch' | 'timeoutMs' | 'heapLimitMb' | 'signal';
 

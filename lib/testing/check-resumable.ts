@@ -37,9 +37,14 @@ type Compare = (run: Recording, kind: Restart['kind'], step: number) => void;
 
 /**
  * Stops a dataset after every batch, resumes it, and compares what follows with an uninterrupted
- * run. It rejects with `NOT_RESUMABLE`, naming the first row that differs and the likely cause.
- * In a pipeline it also names the first source or stage that fails by itself.
+ * run. It works under any test runner. By default it goes through 2 epochs, one row at a time, for
+ * at most 200 steps. Use little data, since the time grows with the square of the steps.
  *
+ * @param dataset - Anything that a `DataLoader` takes as its `dataset`.
+ * @returns How many steps were checked, and whether those reached the end.
+ * @throws `NOT_RESUMABLE`, which names the first row that differs and the likely cause, and in a
+ * pipeline the first source or stage that fails by itself. Also `INVALID_ARGUMENT` for a wrong
+ * option, and whatever a loader over the dataset throws.
  * @example
  * await checkResumable(() => sharded(mySource).through(myStage), { partitions: 2 });
  */

@@ -15,7 +15,12 @@ export interface FromOptions {
    * taken with another is refused. Default: none, so that only the number of rows is checked.
    */
   fingerprint?: unknown;
-  /** Is called, and awaited, when the loader is done with the pipeline, whether it was read or not. */
+  /**
+   * Is called, and awaited, when the loader is done with the pipeline, whether it was read or not:
+   * at the end of an epoch, after an error, or when the loader closes, but not between the rounds
+   * of `repeat`. The dataset's function runs for each partition and epoch, so open inside it what
+   * this closes. Default: nothing.
+   */
   close?(): unknown;
 }
 
@@ -27,10 +32,12 @@ const ROWS: Rule = [
 const copy = copierFor('from');
 
 /**
- * Copies of the rows of an array or an indexed dataset, dealt out to the partitions in turn.
+ * Copies of the rows of an array or an indexed dataset, dealt out to the partitions in turn. A
+ * resume cannot see a change to the rows themselves, unless `fingerprint` shows it.
  *
  * @param options - A number stands for none, so that `arrays.map(from)` works.
- * @throws `WRONG_DATA` at a resume if the length or the `fingerprint` differs.
+ * @throws `INVALID_ARGUMENT` for a wrong argument or option, `UNSUPPORTED_VALUE` if a row is not
+ * plain data, and `WRONG_DATA` at a resume if the length or the `fingerprint` differs.
  * @example
  * from({ length: table.count, get: (index) => table.row(index) }, {
  *   fingerprint: table.version,

@@ -9,10 +9,20 @@ import { isUndivided } from '../traits.js';
 import { openMix } from './mix-cursor.js';
 import { revivesMix, roundsOfMix, type BranchState, type MixState } from './mix-state.js';
 
+/** The options of {@link mix}. */
 export interface MixOptions<Weights = readonly number[]> {
-  /** How likely each pipeline is to give the next row. One of weight 0 is not read. Default: equal. */
+  /**
+   * How likely each pipeline is to give the next row, in any scale: a list for a list, and an
+   * object for names. One of weight 0 is not read. At a resume, proportions that agree within 1e-9
+   * are no change. Default: equal.
+   */
   weights?: Weights;
-  /** Whether a partition ends with the first pipeline that it finds empty, or goes on with the rest. */
+  /**
+   * With `'first'`, a partition ends when it draws a pipeline that has no more rows for it. With
+   * `'all'`, it goes on with the others. There is no default. To keep the proportions for good,
+   * `repeat()` each pipeline and give each at least one row for each partition, or you get the
+   * warning `MIX_ENDED_EARLY`.
+   */
   until: 'first' | 'all';
 }
 
@@ -21,9 +31,11 @@ type RowOf<Source> = Source extends Plannable<infer Row> ? Row : never;
 type Sources = readonly Plannable<unknown>[] | Readonly<Record<string, Plannable<unknown>>>;
 
 /**
- * Takes each row from one of the pipelines, which is chosen at random by weight. A mix of a list
- * must stay as it is at a resume.
+ * Takes each row from one of the pipelines, which is chosen at random by weight. The weights are
+ * equal by default. A mix of a list must stay as it is at a resume; one with names may change.
  *
+ * @throws `INVALID_ARGUMENT` without `until` or for wrong weights, and `WRONG_DATA` at a resume if
+ * the mix differs.
  * @example
  * mix([web.repeat(), code.repeat()], { weights: [3, 1], until: 'first' });
  */
@@ -32,11 +44,22 @@ export function mix<Sources extends readonly Plannable<unknown>[]>(
   options: MixOptions,
 ): Pipeline<RowOf<Sources[number]>>;
 /**
- * Takes each row from one of the named pipelines, which is chosen at random by weight. At a resume
- * the weights may differ and names may be added, and each branch goes on with its next row. The
- * weight 0 retires a branch and keeps its place.
+ * Takes each row from one of the named pipelines, which is chosen at random by weight. The weights
+ * are equal by default. Each branch is seeded by its name, so the order of the keys means nothing.
  *
- * @throws `WRONG_DATA` at a resume if a name is gone, or the data of a branch has changed.
+ * At a resume the weights may differ and names may be added, with the warning `MIX_CHANGED`, and
+ * each branch goes on with its next row. The weight 0 retires a branch and keeps its place. Its
+ * data is then neither listed nor read, except for the last few rows that the first resume reads
+ * again to drop them.
+ *
+ * With `until: 'all'`, a new or revived branch is read whole in the epoch of the state, also by
+ * partitions that had run out of rows. Those give their rows first, until they have caught up, and
+ * a `through` stage whose `flush` had run begins again from `init`. A partition that
+ * `until: 'first'` has ended stays ended, and a rank that is in a later epoch does not go back.
+ *
+ * @throws `INVALID_ARGUMENT` without `until` or for wrong weights. At a resume, `WRONG_DATA` if a
+ * name is gone, a branch has other data or stages, `until` differs, the state is of a list, or the
+ * first `paged` branch is added.
  * @example
  * mix({ web, code }, { weights: { web: 3, code: 1 }, until: 'all' });
  */

@@ -8,9 +8,14 @@ import { copyRow } from '../row.js';
 import { copierFor } from '../stages/copier.js';
 import { after, AGAIN, stepping, type Step } from '../stages/step.js';
 
+/** What the function of {@link paged} returns. */
 export interface Page<Row, Next> {
+  /** The rows of this page, as plain data. There may be none. */
   rows: readonly Row[];
-  /** Plain data that fetches the following page. The last page has none. */
+  /**
+   * The cursor that fetches the following page: any plain data, `0` and `''` included. The last
+   * page gives `null` or `undefined`.
+   */
   next?: Next | null;
 }
 
@@ -26,8 +31,22 @@ interface State<Row, Next> {
 const copy = copierFor('paged');
 
 /**
- * The rows of an API or a query that comes in pages, from the cursor `undefined` on. A pipeline that
- * contains it runs whole on partition 0.
+ * The rows of an API or a query that comes in pages, from the cursor `undefined` on. The data may
+ * change: a page is never fetched again once one of its rows, or a later row, has been handed out.
+ * That holds behind any stages, for a resume, a replaced worker and a loop after an error. Only a
+ * state that version 0.1 stored may fetch such a page again, once.
+ *
+ * The state holds the rest of the current page and the next cursor, which must still be valid at a
+ * resume. A pipeline that contains `paged` runs whole on partition 0, and the loader's
+ * `shuffle: true` cannot reorder it.
+ *
+ * @throws `INVALID_ARGUMENT` if `fetchPage` is no function. When read, `INVALID_DATASET` if it
+ * gives no `{ rows, next }`, and `UNSUPPORTED_VALUE` if a row or a cursor is not plain data.
+ * @example
+ * paged(async (cursor) => {
+ *   const { items, nextToken } = await api.list({ token: cursor });
+ *   return { rows: items, next: nextToken };
+ * });
  */
 // eslint-disable-next-line @typescript-eslint/no-explicit-any -- for a cursor with no annotation
 export function paged<Row, Next = any>(fetchPage: FetchPage<Row, Next>): Pipeline<Row> {

@@ -16,11 +16,17 @@ import { after, AGAIN, stepping, type Step } from '../stages/step.js';
 export interface ShardedSource<Row, Shard, Position> {
   /** Names the source in errors. A state that was taken under another name is refused. */
   name: string;
-  /** Lists the shards as plain data. A state that was taken on another list is refused. */
+  /**
+   * Lists the shards as plain data. It is called for each partition and epoch, and must give the
+   * same list in the same order. A state that was taken on another list is refused, so put a size
+   * or a version into each shard, and a changed file is noticed too.
+   */
   shards(): Awaitable<readonly Shard[]>;
   /**
-   * Yields each row with the position of the row after it, which is plain data and not `undefined`.
-   * `position` is one that it has yielded before, or `undefined` at the start of the shard.
+   * A generator, sync or async, that yields each row with the position of the row after it. That is
+   * plain data and not `undefined`, and is copied at the yield. `position` is one that it has
+   * yielded before, perhaps the one after the last row, or `undefined` at the start of the shard. A
+   * generator that is left early is closed, so clean up in a `finally`.
    */
   read(shard: Shard, position: Position | undefined): ShardRows<Row, Position>;
 }
@@ -30,18 +36,24 @@ type ShardRows<Row, Position> =
 
 /** The options of `sharded`. */
 export interface ShardedOptions {
-  /** How many shards each partition draws from at once, from 1 to 4,096. Default: 1. */
+  /**
+   * How many shards each partition draws from at once, from 1 to 4,096: in turn, or at random under
+   * `shuffle: true`. It cannot change at a resume. Default: 1.
+   */
   interleave?: number;
 }
 
 const A_SOURCE: Rule = ['an object { name, shards, read }', isObject];
 
 /**
- * Makes a source of your own from shards that stay as they are. Dogear shares them out over the
- * partitions, orders them under `shuffle: true`, and resumes inside one.
+ * Makes a source of your own from shards that stay as they are. Dogear deals them out to the
+ * partitions in turn, in a seeded order under `shuffle: true`, and resumes inside one. Rows keep
+ * their order within a shard. With fewer shards than partitions, several partitions read each shard
+ * and keep every nth row of it. The state holds only a position for each open shard.
  *
- * @throws `UNSUPPORTED_VALUE` if a shard or position is not plain data, `INVALID_DATASET` if `read`
- * yields anything but `[row, next]`, and `WRONG_DATA` at a resume if the name or shards differ.
+ * @throws `INVALID_ARGUMENT` for a wrong field or option. When read, `UNSUPPORTED_VALUE` if a shard
+ * or position is not plain data, and `INVALID_DATASET` if `read` yields anything but `[row, next]`.
+ * At a resume, `WRONG_DATA` if the name or shards differ.
  * @example
  * sharded({
  *   name: 'numbers',

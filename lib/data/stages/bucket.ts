@@ -11,7 +11,10 @@ export interface BucketOptions<Row> {
   length(row: Row): number;
   /** The most that an array's number of rows times its longest length may come to. */
   maxTokens: number;
-  /** How many rows each partition sorts at a time. Default: as many as fill 64 arrays. */
+  /**
+   * How many rows each partition sorts at a time. A smaller pool takes less memory, and needs more
+   * padding. Default: as many as fill 64 arrays.
+   */
   pool?: number;
 }
 

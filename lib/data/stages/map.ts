@@ -10,12 +10,19 @@ import { after, AGAIN, stepping, type Step } from './step.js';
 /** `random` belongs to this row at this stage, and gives the same numbers after a resume. */
 export type RowFunction<Row, Result> = (row: Row, random: Random) => Awaitable<Result>;
 
+/** The options of a pipeline's `map`. */
 export interface MapOptions {
-  /** How many calls each partition may have running at once. Default: 1. */
+  /**
+   * How many calls each partition may have running at once, up to 65,536. Rows and errors still
+   * come in order. Calls run ahead, so the function may see rows that a later `take` never asks
+   * for, and the state holds the rows that are being worked on. Default: 1.
+   */
   concurrency?: number;
   /**
-   * With `'skip'`, a row for which the function throws is left out, and counted in
-   * `loader.skipped`. Errors of earlier stages are still thrown. Default: `'throw'`.
+   * With `'skip'`, a row for which the function throws is left out with a warning, and counted in
+   * `loader.skipped`. Errors of other stages are still thrown. The state is then taken after every
+   * row, so that a resume neither brings back a skipped row nor skips one that was handed out.
+   * Default: `'throw'`.
    */
   onError?: 'throw' | 'skip';
 }

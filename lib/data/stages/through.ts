@@ -12,13 +12,38 @@ import { EmptyLoopGuard } from './empty-loop-guard.js';
 import { endedIn, type Stage } from './stage.js';
 import { after, AGAIN, stepping, type Step } from './step.js';
 
-/** A stage of your own, for `through`. All that it remembers must be in its state. */
+/**
+ * A stage of your own, for `through`. All that it remembers must be in its state, and each
+ * partition has a state of its own.
+ *
+ * The state is tracked, so a save costs what has changed. Reach it only through the argument, and
+ * keep no part of it for a later step; `structuredClone` refuses it. What a step puts in is copied
+ * when the step ends, and from then on no two places share an object, just as after a resume. A
+ * typed array in the state is compared whole after a step has read it.
+ *
+ * @example
+ * const numbered: StatefulStage<string, string, { count: number }> = {
+ *   name: 'numbered',
+ *   init: () => ({ count: 0 }),
+ *   step: (line, state) => [`${++state.count}: ${line}`],
+ * };
+ */
 export interface StatefulStage<In, Out, State extends object> {
-  /** Names the stage in errors. A state that was taken under another name is refused. */
+  /**
+   * Names the stage in errors. A state that was taken under another name is refused, so change the
+   * name when the state changes its shape.
+   */
   name: string;
-  /** Makes the state, as plain data, for each partition, epoch and round. */
+  /**
+   * Makes the state for each partition, epoch and round: a plain object, array, Map or Set of plain
+   * data.
+   */
   init(): Awaitable<State>;
-  /** Changes the state in place, and yields any number of rows. It must be deterministic. */
+  /**
+   * Changes the state in place, and yields any number of rows, or returns an array of them. It may
+   * be async, and must be deterministic. A step that throws gives no row, and leaves no trace in
+   * any state.
+   */
   step(row: In, state: NoInfer<State>, random: Random): Awaitable<Many<Out>>;
   /** Yields what the state still holds when the input ends. Default: nothing. */
   flush?(state: NoInfer<State>, random: Random): Awaitable<Many<Out>>;

@@ -17,10 +17,15 @@ export const MOST_PARTITIONS = 2 ** 20;
  * new DataLoader(options).loadStateDict(state);
  */
 export interface LoaderState {
+  /** The version of the state's format. */
   version: number;
+  /** The batches that had been handed out, over all epochs. */
   step: number;
+  /** How many partitions the run has, over all ranks. */
   partitions: number;
+  /** The rank that this state is of. */
   rank: number;
+  /** How many ranks there were. */
   worldSize: number;
   /** @internal */
   seed: number;

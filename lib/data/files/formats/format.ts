@@ -5,14 +5,27 @@ import type { FoundFile } from '../locate/find.js';
 import { AN_ENCODING, type Encoding } from '../read/encoding.js';
 import type { Framer, LineRules } from '../read/frame.js';
 
+/** The options that `jsonl`, `csv` and `text` share. */
 export interface TextFileOptions {
-  /** `'skip'` leaves out a broken row, which the loader counts and reports. Default: `'throw'`. */
+  /**
+   * `'skip'` leaves out a broken row with a warning, and counts it in `loader.skipped`. Damaged
+   * gzip or zstd is an error even then. An error gives the row's line and byte offset, which in a
+   * compressed file counts unpacked bytes. A warning may give only the offset, and
+   * `tail -c +$((OFFSET + 1)) FILE | head -1` shows that row. Default: `'throw'`.
+   */
   onError?: 'throw' | 'skip';
-  /** The encoding of files without a byte-order mark. Default: `'utf-8'`. */
+  /**
+   * A `TextDecoder` label, such as `'windows-1252'`. A byte-order mark of UTF-8 or UTF-16 overrules
+   * it. Invalid bytes break their row, and are never replaced. Default: `'utf-8'`.
+   */
   encoding?: string;
-  /** A longer row is refused, whatever `onError` says. Default: 64 MiB. */
+  /** A longer row is refused, whatever `onError` says. It may be up to 500 MiB. Default: 64 MiB. */
   maxRowBytes?: number;
-  /** How many blocks each partition draws from at once. Default: one after another. */
+  /**
+   * How many blocks each partition draws from at once, from 1 to 4,096: in turn, or at random under
+   * `shuffle: true`. Without that, the blocks in hand are neighbours. A block is 1 MiB, more above
+   * 16 GiB of data, or a whole compressed file or JSON array. Default: 1.
+   */
   interleave?: number;
 }
 

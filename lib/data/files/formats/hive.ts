@@ -7,10 +7,13 @@ import type { FoundFile } from '../locate/find.js';
 import { GLOB_SIGN } from '../locate/glob.js';
 import { warnOnce } from '../warn-once.js';
 
+/** The option that `parquet`, `csv` and `jsonl` share. */
 export interface HiveOptions {
   /**
-   * `true` makes a column of strings of each folder such as `lang=en/`. By default, such a folder
-   * below a wildcard gets a warning, which `false` turns off.
+   * `true` makes a column of strings of each folder such as `lang=en/` in the path, as the pattern
+   * spells it. Escapes such as `%2F` are decoded, and `__HIVE_DEFAULT_PARTITION__` is `null`. A
+   * column that the file has itself keeps the file's values. By default, such a folder at or below
+   * a wildcard gets the warning `HIVE_FOLDERS`, which `false` turns off.
    */
   hive?: boolean;
 }

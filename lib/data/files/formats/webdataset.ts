@@ -14,8 +14,12 @@ import { aheadBytes } from '../read/look-ahead.js';
 import { warnOnce } from '../warn-once.js';
 import { TarParser, type TarMember } from './tar.js';
 
+/** The options of {@link webdataset}. */
 export interface WebDatasetOptions {
-  /** How many shards each partition draws from at once, from 1 to 4,096. Default: 1. */
+  /**
+   * How many shards each partition draws from at once, from 1 to 4,096. Only open shards are
+   * fetched ahead, so raise it for small shards on a server. Default: 1.
+   */
   interleave?: number;
 }
 
@@ -29,11 +33,23 @@ const METADATA = /^__[^/]*__(\/|$)/;
 const WATCHED_KEYS = 256;
 
 /**
- * The samples of tar shards, as the WebDataset format groups them: files that lie side by side and
- * differ only in their extensions make one row. A shard may be compressed with gzip or zstd.
+ * The samples of tar shards, in the ustar, GNU or pax form, as the WebDataset format groups them:
+ * files that lie side by side and share a key make one row. The key is the name up to the first dot
+ * after its folders, and the rest, in lower case, names the field. So `a/1.JPG` and `a/1.seg.png`
+ * give `{ __key__: 'a/1', jpg, 'seg.png' }`.
  *
- * @throws `UNREADABLE_FILE`, when read, for a shard that is damaged, cut short or holds links, and
- * `AMBIGUOUS_FILE` for a sample that has one extension twice.
+ * Folders, names without a dot or with one at their start, and metadata such as `__meta__/` are
+ * left out. A sample whose files lie apart gets the warning `SAMPLE_SPLIT`, and a shard without any
+ * sample `EMPTY_SHARD`. A plain shard resumes by seeking, and one that is compressed with gzip or
+ * zstd is unpacked again up to its place.
+ *
+ * @param files - A path, a glob, a URL or a list of them. See {@link Files}.
+ * @throws `INVALID_ARGUMENT` for a wrong or unknown option. When read, `UNREADABLE_FILE` for a
+ * shard that is cut short or holds a link or a sparse file, `ROW_TOO_LARGE` for a file of over 1
+ * GiB, and `AMBIGUOUS_FILE` for a sample that has one extension twice. As for any files, `NO_FILES`
+ * if an entry matches nothing, `UNREADABLE_FILE` for a file that is forbidden, damaged or of
+ * another kind, `WRONG_DATA` if the files have changed, and `MISSING_PEER` without the package for
+ * S3 or the Hub.
  * @example
  * webdataset('train-{000..127}.tar', { interleave: 8 }).map(({ jpg, cls }) => ({
  *   jpg,

@@ -12,6 +12,7 @@ import { aheadBytes, LookAhead } from '../read/look-ahead.js';
 import { inOrder } from '../read/share.js';
 import { checkSize } from './size.js';
 
+/** A row of {@link wholeFiles}. */
 export interface WholeFile {
   /** Spelt as in the pattern that found it, so a relative pattern gives relative paths. */
   path: string;
@@ -19,6 +20,7 @@ export interface WholeFile {
   bytes: Uint8Array;
 }
 
+/** The options of {@link wholeFiles}. */
 export interface WholeFilesOptions {
   /** Is accepted as by every file source, and changes nothing, since each file is one row. */
   interleave?: number;
@@ -28,11 +30,16 @@ export interface WholeFilesOptions {
 const LOCAL_AHEAD_BYTES = 2 ** 20;
 
 /**
- * One row for each file, such as an image or a document. The loader's `shuffle: true` puts all of
- * them in a seeded order.
+ * One row for each file, such as an image or a document. Files are dealt out to the partitions in
+ * turn, and the loader's `shuffle: true` puts all of them in a seeded order. Their paths are part
+ * of the fingerprint, for which up to 32 KiB of each, or more if there are few, is read before the
+ * first row.
  *
- * @throws `NO_FILES`, when read, if a pattern matches nothing, `ROW_TOO_LARGE` for a file of over
- * 1 GiB, and `WRONG_DATA` at a resume if the files or their paths differ.
+ * @param files - A path, a glob, a URL or a list of them. See {@link Files}.
+ * @throws `INVALID_ARGUMENT` for a wrong or unknown option. When read, `ROW_TOO_LARGE` for a file
+ * of over 1 GiB. As for any files, `NO_FILES` if an entry matches nothing, `UNREADABLE_FILE` for a
+ * file that is forbidden, damaged or of another kind, `WRONG_DATA` if the files have changed, and
+ * `MISSING_PEER` without the package for S3 or the Hub.
  * @example
  * wholeFiles('docs/*.md').map(({ path, bytes }) => ({ path, text: new TextDecoder().decode(bytes) }));
  */

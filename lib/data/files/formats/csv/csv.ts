@@ -21,10 +21,17 @@ const AN_ESCAPE: Rule = [
 ];
 
 /**
- * The rows of CSV or TSV files, as objects whose values are all strings.
+ * The rows of CSV or TSV files, as objects whose values are all strings. By default, each file has
+ * its own header and shows which delimiter it uses. Rows end with LF or CRLF. A lone CR is part of
+ * its field, unless the first line end and most others in the file's head are lone CRs.
  *
- * @throws `AMBIGUOUS_FILE`, when read, for an unclear delimiter, header or encoding, and `BROKEN_ROW`
- * for a row that does not fit its table.
+ * @param files - A path, a glob, a URL or a list of them. See {@link Files}.
+ * @throws `INVALID_ARGUMENT` for a wrong or unknown option. When read, `AMBIGUOUS_FILE` for an
+ * unclear delimiter, header or encoding or for duplicate names, `BROKEN_ROW` for a row that does
+ * not fit its table, and `ROW_TOO_LARGE` for one past `maxRowBytes`. As for any files, `NO_FILES`
+ * if an entry matches nothing, `UNREADABLE_FILE` for a file that is forbidden, damaged or of
+ * another kind, `WRONG_DATA` if the files have changed, and `MISSING_PEER` without the package for
+ * S3 or the Hub.
  * @example
  * csv('reviews/*.tsv', { quotes: false }).map(({ text, stars }) => ({ text, stars: Number(stars) }));
  */

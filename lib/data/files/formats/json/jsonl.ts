@@ -9,6 +9,7 @@ import { folderColumns, hiveFingerprint, type FolderColumn, type HiveOptions } f
 import { arrayStart, itemFramer, refuseDocument } from './array.js';
 import { parseJson } from './parse.js';
 
+/** The options of {@link jsonl}. */
 export interface JsonlOptions extends TextFileOptions, HiveOptions {
   /** What an integer beyond ±(2^53 - 1) becomes. `'number'` rounds it. Default: `'bigint'`. */
   largeIntegers?: 'bigint' | 'string' | 'number';
@@ -19,7 +20,9 @@ export interface JsonlOptions extends TextFileOptions, HiveOptions {
   layout?: 'lines' | 'array';
   /**
    * Whether `NaN`, `Infinity` and `-Infinity` are read, as Python writes them, or break their row.
-   * Default: `true`, but `false` with `onError: 'skip'`.
+   * A state is refused once this is set or changed. If only `onError` changes at a resume, such
+   * rows are treated as before until the epoch ends. Default: `true`, but `false` with
+   * `onError: 'skip'`.
    */
   nonFinite?: boolean;
 }
@@ -27,9 +30,18 @@ export interface JsonlOptions extends TextFileOptions, HiveOptions {
 const FROM_DIGITS = { bigint: BigInt, string: String, number: Number };
 
 /**
- * The JSON value on each line. `Row` is your claim about them, and is not checked.
+ * The JSON value on each line that is not blank. By default, an integer that is too large for a
+ * `number` becomes a `bigint`. `Row` is your claim about the rows, and is not checked.
  *
- * @throws `BROKEN_ROW`, when read, for a line that is not JSON or is nested past 10,000 levels.
+ * A state holds only 256 levels, so flatten deeper rows in a `map` before a stage that keeps them.
+ *
+ * @param files - A path, a glob, a URL or a list of them. See {@link Files}.
+ * @throws `INVALID_ARGUMENT` for a wrong or unknown option. When read, `BROKEN_ROW` for a line that
+ * is not JSON or is nested past 10,000 levels, `ROW_TOO_LARGE` for one past `maxRowBytes`, and
+ * `AMBIGUOUS_FILE` for another encoding, or a JSON array without `layout`. As for any files,
+ * `NO_FILES` if an entry matches nothing, `UNREADABLE_FILE` for a file that is forbidden, damaged
+ * or of another kind, `WRONG_DATA` if the files have changed, and `MISSING_PEER` without the
+ * package for S3 or the Hub.
  * @example
  * jsonl('logs/*.jsonl.gz', { onError: 'skip', nonFinite: true });
  */

@@ -14,9 +14,21 @@ export type { ParquetOptions };
 const READABLE_LEFTOVERS = /(\.parquet|_common_metadata)$/i;
 
 /**
- * The rows of Parquet files, as objects. `Row` is your claim about them, and is not checked.
+ * The rows of Parquet files, as objects, by default with all columns. `Row` is your claim about
+ * them, and is not checked.
  *
- * @throws `UNREADABLE_FILE`, when read, for a file that is damaged or lacks one of `columns`.
+ * 64-bit integers become bigints, dates and timestamps Dates, and decimals of over 15 digits exact
+ * strings, also inside lists, structs and maps. The older forms of lists and maps have the shapes
+ * that pyarrow gives them. A map's keys must be strings or numbers, and a map without values is the
+ * list of its keys. All partitions together fetch up to 8 MiB of later row groups ahead, or 32 MiB
+ * from a server.
+ *
+ * @param files - A path, a glob, a URL or a list of them. See {@link Files}.
+ * @throws `INVALID_ARGUMENT` for a wrong or unknown option. When read, `UNREADABLE_FILE` if a file
+ * lacks one of `columns`, its counts of rows and values disagree, its text is not UTF-8, or a page
+ * fails its checksum. As for any files, `NO_FILES` if an entry matches nothing, `UNREADABLE_FILE`
+ * for a file that is forbidden, damaged or of another kind, `WRONG_DATA` if the files have changed,
+ * and `MISSING_PEER` without the package for S3 or the Hub.
  * @example
  * parquet('events/lang=en/*.parquet', { hive: true, columns: ['lang', 'text'] });
  */
