@@ -106,6 +106,20 @@ describe('Parquet output', () => {
     expect(rest.map(({ n, text }) => [n, text])).toEqual(odd.map((n) => [n, null]));
   });
 
+  it('holds text of several pages, with bounds in the order of its bytes', async () => {
+    const labels = ['', 'é', '\uffff', '🦊'];
+    const texts = fc.sample(fc.string({ unit: 'binary', size: 'large' }), 20);
+    const rows = Array.from({ length: 4000 }, (_, i) => ({
+      label: labels[i % 4],
+      text: `${i} ${texts[i % 20]}`.padEnd(600, 'text '),
+    }));
+    const parquet = new ParquetFormat(new Map(), async (proposal) => proposal);
+    const { buffer: file } = await parquet.toFile([parquet.encode(rows).data]);
+    expect(await parquetReadObjects({ file })).toEqual(rows);
+    const { statistics } = parquetMetadata(file).row_groups[0].columns[0].meta_data;
+    expect(statistics).toMatchObject({ min_value: '', max_value: '🦊' });
+  });
+
   it('has one schema in all files, from the option and the first results', async () => {
     const results = [
       { id: 1, note: null, tags: [] },

@@ -1,4 +1,5 @@
 import { parquetWriteBuffer, type SchemaElement } from 'hyparquet-writer';
+import { snappyCompressor } from 'hysnappy';
 import { DogearError, quoteWhole } from '../../errors.js';
 import { formatPath, type PlainObject } from '../../state/values.js';
 import { Fitting } from './fitting.js';
@@ -63,27 +64,38 @@ function writeParquet(columns: Fields, rows: PlainObject[]): Uint8Array {
     columnData: [...columns].map(([name, shape]) => {
       const elements = toElements(name, shape);
       const values = rows.map((row) => row[name]);
-      const hasInt64 = elements.some(({ type }) => type === 'INT64');
       return {
         name,
-        data: hasInt64 ? values.map((value) => withBigints(value, shape)) : values,
+        data: elements.some(needsConverting)
+          ? values.map((value) => convert(value, shape))
+          : values,
         // The writer's dictionary takes 0 and -0 for one value.
         encoding: elements.some(isFloat) ? 'PLAIN' : undefined,
       };
     }),
     rowGroupSize: ROWS_IN_A_GROUP,
+    // The writer's own takes more time than all else that it does.
+    compressors: { SNAPPY: snappyCompressor() },
   });
   return new Uint8Array(file);
 }
 
-/** It is done this late because a column of numbers may turn out to be one of `int64`. */
-function withBigints(value: unknown, shape: InferredType): unknown {
+/**
+ * A value as the writer takes it. That is done this late because a column of numbers may turn out
+ * to be one of `int64`. It would take strings too, but would give each a buffer of its own.
+ */
+function convert(value: unknown, shape: InferredType): unknown {
   if (value === null || value === undefined) return value;
-  if (Array.isArray(shape)) return (value as unknown[]).map((item) => withBigints(item, shape[0]));
+  if (shape === 'string') return Buffer.from(value as string);
+  if (Array.isArray(shape)) return (value as unknown[]).map((item) => convert(item, shape[0]));
   if (!(shape instanceof Map)) return shape === 'int64' ? BigInt(value as number) : value;
   const struct = value as PlainObject;
-  for (const [name, child] of shape) struct[name] = withBigints(struct[name], child);
+  for (const [name, child] of shape) struct[name] = convert(struct[name], child);
   return struct;
+}
+
+function needsConverting({ type, converted_type }: SchemaElement): boolean {
+  return type === 'INT64' || converted_type === 'UTF8';
 }
 
 function isFloat({ type }: SchemaElement): boolean {
