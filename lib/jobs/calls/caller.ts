@@ -1,3 +1,4 @@
+import { isThenable } from '../../data/plan.js';
 import { copyRow } from '../../data/row.js';
 import { describe, DogearError } from '../../errors.js';
 import { builtInKindOf } from '../../state/values.js';
@@ -28,7 +29,7 @@ export class Caller {
     readonly halt: Halt,
   ) {}
 
-  /** One call, made at once. It rejects as the call does, or when its time is up. */
+  /** One call, made at once. It fails as the call does, or when its time is up. */
   invoke(rows: unknown[], attempt: number): unknown {
     const { process, processRow, callTimeoutMs } = this.settings;
     // The list of joints is not needed here, but it admits rows as deep as the loader does.
@@ -98,21 +99,22 @@ function isRecord(value: unknown): boolean {
   return kind === 'Object' || (kind === 'unsupported' && typeof value === 'object');
 }
 
-/** What comes after the time-out is dropped. */
+/** What comes after the time-out is dropped. A call that gives no promise needs no timer. */
 function limit(
   ms: number | undefined,
   attempt: number,
   call: (context: CallContext) => unknown,
-): Promise<unknown> {
+): unknown {
+  const controller = new AbortController();
+  const result = call({
+    attempt,
+    // A signal costs more than all the rest of a trivial call, so it is made on demand.
+    get signal() {
+      return controller.signal;
+    },
+  });
+  if (!isThenable(result)) return result;
   return new Promise((resolve, reject) => {
-    const controller = new AbortController();
-    const result = call({
-      attempt,
-      // A signal costs more than all the rest of a trivial call, so it is made on demand.
-      get signal() {
-        return controller.signal;
-      },
-    });
     const timer = setTimeout(() => {
       const message = `The call took longer than callTimeoutMs, which is ${ms}.`;
       const error = new DogearError('CALL_TIMED_OUT', message);

@@ -1,4 +1,3 @@
-import { setImmediate } from 'node:timers/promises';
 import type { Bookmark } from '../commit/job-state.js';
 import type { Log } from '../commit/log.js';
 import { Condition } from '../condition.js';
@@ -14,8 +13,6 @@ const WAITING = 16;
 const OUTAGE_PAUSE_MS = { least: 10, most: 1000 };
 /** The first and the longest pause after rate limits that name none. */
 const LIMIT_PAUSE_MS = { first: 5, most: 10_000 };
-/** Calls that never wait let timers and signals have a turn this often. */
-const TURN_MS = 10;
 
 /** What one call takes: a row for `processRow`, and else a batch. */
 interface Task {
@@ -114,17 +111,16 @@ export class Unordered implements Completion, Backlog {
       this.#ready.length > 0 &&
       this.#running < settings.concurrency &&
       !this.#blame.hasTooManySuspects;
-    for (let turnEnds = 0; !isOver();) {
+    while (!isOver()) {
       if (staging.isFull) await staging.room();
       else if (this.log.isBehind) await this.log.flush();
       else if (!mayLaunch()) await this.#changed.until(() => mayLaunch() || isOver());
-      else if (performance.now() > turnEnds) {
-        await (share.rest() ?? setImmediate());
-        turnEnds = performance.now() + TURN_MS;
-      } else {
+      else {
         const task = this.#takeNext();
-        await caller.throttle.turn(task.tokens);
+        const turn = caller.throttle.turn(task.tokens);
+        if (turn) await turn;
         if (!halt.isRequested) void this.#launch(task);
+        await share.rest();
       }
     }
   }
