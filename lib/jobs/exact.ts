@@ -19,9 +19,18 @@ class RowWriter extends Writer {
 const writer = new RowWriter();
 
 export function encodeExactly(value: unknown): Uint8Array {
+  return encode(value);
+}
+
+/** The same in pooled memory, which costs far less, for bytes that are soon joined to others. */
+export function encodePooled(value: unknown): Uint8Array {
+  return encode(value, Buffer.allocUnsafe);
+}
+
+function encode(value: unknown, allocate?: (size: number) => Uint8Array): Uint8Array {
   writer.startFile();
   writer.value(value, 0);
-  return writer.finishBytes(0).subarray(0, -HASH_BYTES);
+  return writer.finishBytes(0, allocate).subarray(0, -HASH_BYTES);
 }
 
 export function decodeExactly(bytes: Uint8Array): unknown {

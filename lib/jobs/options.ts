@@ -157,7 +157,7 @@ interface OwnOptions<Row> {
   retryFailed?: boolean;
   /**
    * The time from the start of one commit to that of the next. A longer one gives fewer and larger
-   * files. The default is 5,000.
+   * files. A sink gets a commit sooner once 2 MiB of results wait for it. The default is 5,000.
    */
   commitEveryMs?: number;
   /**

@@ -84,7 +84,8 @@ export async function runJob<Row, Args>(options: JobOptions<Row, Args>): Promise
     const output = sink ? new SinkOutput(sink, settings) : new FileOutput(places.output, settings);
     committer = await JobCommitter.open(settings, places, output);
     const bookmarks = await committer.resume();
-    input = new Input(settings, await openLoader(settings, bookmarks, halt.signal), bookmarks);
+    const loader = await openLoader(settings, { job: committer.job, bookmarks }, halt.signal);
+    input = new Input(settings, loader, bookmarks);
     await committer.recover(input.start);
     run = new Run(settings, committer, input, halt);
     const { isFinished } = await run.toTheEnd();
@@ -235,7 +236,8 @@ class Run {
     this.#throttle.ranks = Math.max(1, plan.working);
     this.#goodRow.learn(plan.goodRow);
     this.#meter.onCommit(plan.tally, tally);
-    if (plan.hasNews) await this.#log?.discardUpTo(bookmark);
+    // After the last commit, the whole folder goes at once.
+    if (plan.hasNews && !plan.isIdle) await this.#log?.discardUpTo(bookmark);
     return plan;
   }
 

@@ -35,6 +35,32 @@ describe('a sink', () => {
     expect(job.sink.rows).toStrictEqual(range(10).map(full));
   });
 
+  it.each([true, false])(
+    'gets large results while calls go on, with ordered: %s',
+    async (ordered) => {
+      const written = gate();
+      const process = async ([{ id }]) => (
+        id > 0 && (await written),
+        [{ id, bytes: Buffer.alloc(3e6) }]
+      );
+      const job = await sinkJob(2, { process, ordered, batchSize: 1, commitEveryMs: 3_600_000 });
+      const ids = [];
+      const write = async ({ results }) => (ids.push(idsOf(results)), written.open());
+      await job.run({ sink: { write } });
+      expect(ids).toEqual([[0], [1]]);
+    },
+  );
+
+  it('is not said to have finished before while its last commit is still to be written', async () => {
+    const warnings = catchWarnings();
+    const job = await sinkJob(3, { retries: 0 });
+    job.sink.before = down;
+    await refused(job.run(), 'SINK_FAILED');
+    job.sink.before = () => {};
+    await job.run();
+    expect([idsOf(job.sink.rows), warnings]).toEqual([range(3), []]);
+  });
+
   it('gets no result that would lose its type', async () => {
     const job = await sinkJob(1, { processRow: () => ({ url: new URL('file:///a') }) });
     await refused(job.run(), 'INVALID_RESULT', 'results[0].url');
@@ -237,6 +263,14 @@ describe('versionOf', () => {
     await flipBit(job.ledger, key);
     await refused(job.sync({ a: 'one' }), 'DAMAGED_LEDGER', key);
     expect((await verifyLedger(job.checkpoint)).problems).toHaveLength(1);
+  });
+
+  it('merges large files of its ledger too, once most of them is outdated', async () => {
+    const job = await indexJob({ sink: { write: async () => {} }, processRow: () => {} });
+    const id = 'x'.repeat(9e6);
+    for (const text of ['1', '2', '3', '3']) await job.sync({ [id]: text });
+    expect(await job.ledger.list('')).toHaveLength(1);
+    expect((await job.sync({ [id]: '3' })).changes).toMatchObject({ unchanged: 1 });
   });
 
   it('has a ledger that does not grow with the runs', async () => {

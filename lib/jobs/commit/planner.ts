@@ -103,7 +103,8 @@ export class Planner {
     this.#rows = tally.rows + tally.failed;
     if (hasRows) job.progress = this.context.estimate(tally);
 
-    if (!notes.some((note) => note.needsLedger)) await upkeep.mergeLedger(job);
+    if (!notes.some((note) => note.needsLedger))
+      await upkeep.mergeLedger(job, this.context.versions());
     if (job.isVersioned) await this.#compare(job, status, tally, notes);
     if (status.isIdle && job.retried.size > 0) await upkeep.rewriteFailed(job);
     const own = [...(await upkeep.cut()), ...notes[0].files];

@@ -5,9 +5,10 @@ import { toRecord } from '../failures/records.js';
 import type { OutputFormat, RowChunk } from '../formats/format.js';
 import { failureLines } from '../formats/jsonl.js';
 import type { Line, Outcome, Reading } from '../input/batch.js';
+import { encodeEntries } from '../ledger/entries.js';
 import { encodeIds } from '../ledger/files.js';
 import type { Id } from '../ledger/id.js';
-import { encodeVersions, type RowVersion } from '../ledger/versions.js';
+import type { RowVersion } from '../ledger/versions.js';
 import type { JobSettings } from '../options.js';
 import { persist, spareKey } from '../places.js';
 import type { ResultFormat } from '../sinks/output.js';
@@ -65,6 +66,8 @@ export class Staging {
   readonly #changed: Condition;
   #count = 0;
   #unwrittenBytes = 0;
+  /** Since the last cut. */
+  #resultBytes = 0;
   #hasFailed = false;
 
   constructor(
@@ -73,7 +76,7 @@ export class Staging {
   ) {
     const { idColumn, versionOf } = options.settings;
     const known = { toFile: (ids: Id[][]) => encodeIds(idColumn as string, ids.flat()) };
-    const versions = { toFile: (rows: RowVersion[][]) => encodeVersions(rows.flat()) };
+    const versions = { toFile: (rows: RowVersion[][]) => encodeEntries(rows.flat()) };
     const ledger = versionOf ? versions : known;
     this.#writers = { results: options.format, failed: this.#records, ledger, known };
     this.#changed = new Condition(options.signal);
@@ -81,7 +84,8 @@ export class Staging {
 
   /** A file that could not be written is reported by the commit. */
   get needsCommit(): boolean {
-    return this.#closed.length >= FILES_IN_A_COMMIT || this.#hasFailed;
+    const hasEnough = this.#resultBytes >= (this.options.format.commitBytes ?? Infinity);
+    return hasEnough || this.#closed.length >= FILES_IN_A_COMMIT || this.#hasFailed;
   }
 
   get isFull(): boolean {
@@ -151,6 +155,7 @@ export class Staging {
     for (const [kind, file] of this.#open) this.#close(kind, file);
     const [files, retried] = [this.#closed.splice(0), this.#retried.splice(0)];
     const tally = { ...this.tally };
+    this.#resultBytes = 0;
     this.#changed.notify();
     await Promise.allSettled(files);
     return { files: await Promise.all(files), retried, tally };
@@ -173,6 +178,7 @@ export class Staging {
     if (bytes === 0) return;
     let file = this.#open.get(kind);
     if (!file) this.#open.set(kind, (file = { data: [], bytes: 0 }));
+    if (kind === 'results') this.#resultBytes += bytes;
     file.data.push(data);
     file.bytes += bytes + PIECE_BYTES;
   }
@@ -211,8 +217,10 @@ export class Staging {
     const staged = `${this.options.prefix}${this.#count++}`;
     const bytes = await make();
     const hasSpare = kind === 'results' && this.options.format.hasSpare === true;
-    await persist(() => this.storage.put(staged, bytes));
-    if (hasSpare) await persist(() => this.storage.put(spareKey(staged), bytes));
+    const keys = hasSpare ? [staged, spareKey(staged)] : [staged];
+    const puts = keys.map((key) => persist(() => this.storage.put(key, bytes)));
+    await Promise.allSettled(puts);
+    await Promise.all(puts);
     return { kind, staged, checksum: checksum(staged, bytes), bytes: bytes.length, hasSpare };
   }
 }

@@ -2,7 +2,13 @@
 import { DogearError } from '../../errors.js';
 import { FailedRows } from '../failures/records.js';
 import type { Id } from '../ledger/id.js';
-import { isSmall, mergeFrom, mergeIds, readVersions } from '../ledger/job-ledger.js';
+import {
+  isSmall,
+  mergeFrom,
+  mergeIds,
+  mergeVersions,
+  mergeVersionsFrom,
+} from '../ledger/job-ledger.js';
 import type { Versions } from '../ledger/versions.js';
 import type { JobSettings } from '../options.js';
 import type { Places } from '../places.js';
@@ -13,6 +19,8 @@ const IDS_AT_ONCE = 1000;
 
 /** Each method changes the job that is being planned, whose earlier files are all published. */
 export class Upkeep {
+  #hasMergedAll = false;
+
   constructor(
     readonly settings: JobSettings,
     readonly places: Places,
@@ -38,14 +46,16 @@ export class Upkeep {
   }
 
   /** Keeps the ledger's files few. It must come before any other file of the ledger is staged. */
-  async mergeLedger(job: JobState): Promise<void> {
+  async mergeLedger(job: JobState, atStart: Versions | undefined): Promise<void> {
     const { ledger } = this.places;
     const listed = job.isVersioned ? job.ledgerFiles : job.ledgerFiles.filter(isSmall);
-    const from = mergeFrom(listed);
+    const isMostlyOutdated = !this.#hasMergedAll && atStart?.isMostlyOutdated === true;
+    const from = job.isVersioned ? mergeVersionsFrom(listed, isMostlyOutdated) : mergeFrom(listed);
     if (from === undefined) return;
+    this.#hasMergedAll ||= from === 0;
     const files = listed.slice(from);
     const merged = job.isVersioned
-      ? [(await readVersions(ledger, files)).toFile(from > 0)]
+      ? [await mergeVersions(ledger, files, from > 0)]
       : mergeIds(ledger, files, job.idColumn as string);
     for await (const bytes of merged) if (bytes.length > 0) this.staging.addFile('ledger', bytes);
     job.ledgerFiles = listed.slice(0, from);

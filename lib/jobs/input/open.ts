@@ -1,7 +1,7 @@
 /** Opens a rank's share of the input where the last commit left it. */
 import { DogearError, warn } from '../../errors.js';
 import { DataLoader, type LoaderState } from '../../loader/index.js';
-import { isAtTheEnd, type StoredBookmark } from '../commit/job-state.js';
+import { isAtTheEnd, type Saved, type StoredBookmark } from '../commit/job-state.js';
 import type { JobSettings } from '../options.js';
 
 type Position = Pick<StoredBookmark, 'rowsAfter'> & { loader: LoaderState };
@@ -9,7 +9,7 @@ type Position = Pick<StoredBookmark, 'rowsAfter'> & { loader: LoaderState };
 /** Gives nothing to a rank for which no partition is left. */
 export async function openLoader(
   settings: JobSettings,
-  stored: StoredBookmark[],
+  { job, bookmarks: stored }: Saved,
   signal: AbortSignal,
 ): Promise<DataLoader | undefined> {
   const { rank, loader: options } = settings;
@@ -23,7 +23,8 @@ export async function openLoader(
     warn('IDLE_RANK', `${problem} To add ranks later, start a job with more partitions.`);
     return undefined;
   }
-  if (rank === 0 && bookmarks.length > 0 && stored.every(isAtTheEnd) && !settings.retryFailed) {
+  const hasFinished = bookmarks.length > 0 && stored.every(isAtTheEnd) && job.pending.length === 0;
+  if (rank === 0 && hasFinished && !settings.retryFailed) {
     const problem = 'The job had finished before, so its input is not read.';
     warn('ALREADY_FINISHED', `${problem} For new input, use a new checkpoint and output.`);
   }

@@ -5,6 +5,7 @@ import { DogearError, quoteWhole } from '../../errors.js';
 import type { Storage } from '../../storage/index.js';
 import type { JobState, NamedFile } from '../commit/job-state.js';
 import { asFolder, persist, type Places } from '../places.js';
+import { EntryTable } from './entries.js';
 import { decodeIds, encodeIds, readLedger } from './files.js';
 import type { Id } from './id.js';
 import { Versions } from './versions.js';
@@ -15,6 +16,8 @@ type Source = Pick<Storage, 'url' | 'get'>;
 const MOST_FILES = 16;
 /** A file of ids has this size at most after a merge, which holds its ids on the heap. */
 const MOST_ID_BYTES = 8 * 2 ** 20;
+/** A merge holds three copies of its files, so those of versions are left alone from this size on. */
+const LARGE_BYTES = 8 * 2 ** 20;
 
 /**
  * From which file on the list is to be merged, if it is time. An older file joins only if the newer
@@ -26,6 +29,21 @@ export function mergeFrom(files: NamedFile[]): number | undefined {
   let bytes = sizeOf(files.slice(from));
   while (from > 0 && files[from - 1].bytes <= 2 * bytes) bytes += files[--from].bytes;
   return from;
+}
+
+/**
+ * The same for files of versions, whose order counts. Only the small ones after the last large one
+ * are merged, until most entries are outdated, when all are.
+ */
+export function mergeVersionsFrom(
+  files: NamedFile[],
+  isMostlyOutdated: boolean,
+): number | undefined {
+  const first = files.findLastIndex(({ bytes }) => bytes >= LARGE_BYTES) + 1;
+  if (first > 0 && isMostlyOutdated) return 0;
+  const small = files.slice(first);
+  const from = sizeOf(small) >= 2 * LARGE_BYTES ? 0 : mergeFrom(small);
+  return from === undefined ? undefined : first + from;
 }
 
 /** Whether a file of ids may still be merged, and so stays on the list. */
@@ -49,19 +67,28 @@ export async function* mergeIds(
   if (ids.length > 0) yield encodeIds(column, ids);
 }
 
+/** The last entry of each id, in one file. */
+export async function mergeVersions(
+  storage: Source,
+  files: NamedFile[],
+  keepsRemovals: boolean,
+): Promise<Uint8Array> {
+  return new EntryTable(await readAll(storage, files)).toFile(keepsRemovals);
+}
+
 export async function readVersions(storage: Source, files: NamedFile[]): Promise<Versions> {
+  return new Versions(await readAll(storage, files));
+}
+
+async function readAll(storage: Source, files: NamedFile[]): Promise<Uint8Array[]> {
   const size = sizeOf(files);
   if (size >= 2 ** 32 - 1) {
     const problem = `The versions of the job's rows take ${size} bytes, and at most 4 GiB are read.`;
     throw new DogearError('TOO_LARGE', `${problem} Divide the input among several jobs.`);
   }
-  const all = Buffer.allocUnsafeSlow(size);
-  let at = 0;
-  for await (const file of readFiles(storage, files)) {
-    all.set(file, at);
-    at += file.length;
-  }
-  return new Versions(all);
+  const all = [];
+  for await (const file of readFiles(storage, files)) all.push(file);
+  return all;
 }
 
 /** The ids that a job has committed, of which the last may not be in its ledger yet. */

@@ -4,7 +4,7 @@ import { DogearError, quoteWhole, warn } from '../../errors.js';
 import type { Team } from '../../ranks/team.js';
 import type { Storage } from '../../storage/index.js';
 import { hasBegun, type JobState, type NamedFile } from '../commit/job-state.js';
-import { decodeExactly, encodeExactly } from '../exact.js';
+import { decodeExactly, encodePooled } from '../exact.js';
 import { asList } from '../formats/format.js';
 import { resultLines } from '../formats/jsonl.js';
 import { ParquetFormat } from '../formats/parquet.js';
@@ -58,7 +58,7 @@ export class FileOutput extends OutputFolder implements Output {
       encode: (results) => parquet.encode(asList(results)),
       toFile: (pieces) => parquet.toFile(pieces as never[]),
       // The results as they were returned, since the columns may have to be learnt from them again.
-      toLog: encodeExactly,
+      toLog: encodePooled,
       fromLog: (bytes) => parquet.encode(decodeExactly(bytes) as unknown[]),
     };
   }

@@ -10,6 +10,8 @@ export interface ResultFormat extends Omit<OutputFormat, 'encode'> {
   readonly isStored: boolean;
   /** Whether each file is staged twice, since the output cannot give a damaged one back. */
   readonly hasSpare?: boolean;
+  /** Results of this size call for a commit before its time, so that the output works beside the calls. */
+  readonly commitBytes?: number;
   /** Copies what a call returned. Throws `INVALID_RESULT` for what cannot be stored. */
   encode(results: unknown): RowChunk;
   /** Says that the earlier results of these rows no longer hold, if the output can be told. */

@@ -5,7 +5,7 @@ import { copyRow } from '../../data/row.js';
 import { DogearError, quote, warn } from '../../errors.js';
 import { rideOut } from '../../storage/retry.js';
 import type { NamedFile } from '../commit/job-state.js';
-import { decodeSeries, encodeExactly } from '../exact.js';
+import { decodeSeries, encodePooled } from '../exact.js';
 import { asList, type RowChunk } from '../formats/format.js';
 import type { Id } from '../ledger/id.js';
 import type { JobSettings } from '../options.js';
@@ -26,15 +26,16 @@ const toPiece = (data: Uint8Array): RowChunk => ({ data, bytes: data.length });
 const EXACT_RESULTS: ResultFormat = {
   isStored: true,
   hasSpare: true,
+  commitBytes: 2 * 2 ** 20,
   encode(results) {
     const list = asList(results);
     try {
-      return toPiece(list.length > 0 ? encodeExactly(list) : new Uint8Array());
+      return toPiece(list.length > 0 ? encodePooled(list) : new Uint8Array());
     } catch (error) {
       throw explain(list, error);
     }
   },
-  encodeStale: (stale) => toPiece(encodeExactly({ stale })),
+  encodeStale: (stale) => toPiece(encodePooled({ stale })),
   toFile: (pieces) => Buffer.concat(pieces as Uint8Array[]),
   toLog: (_, { data }) => data as Uint8Array,
   fromLog: toPiece,
@@ -71,11 +72,9 @@ export class SinkOutput implements Output {
       failure = undefined;
       await checkFence();
       // Anew each time, since a sink may change what it is given.
-      const items = [...decodeSeries(copy)] as Item[];
-      const results = items.flatMap((item) => (Array.isArray(item) ? item : []));
-      const stale = items.flatMap((item) => (Array.isArray(item) ? [] : item.stale));
+      const commit = { key, ...decodeCommit(copy) };
       try {
-        await this.sink.write({ key, results, stale });
+        await this.sink.write(commit);
       } catch (error) {
         failure = { error };
         throw sinkFailed(key, error);
@@ -96,6 +95,15 @@ export class SinkOutput implements Output {
     });
     return true;
   }
+}
+
+function decodeCommit(file: Uint8Array): { results: unknown[]; stale: Id[] } {
+  const [results, stale]: [unknown[], Id[]] = [[], []];
+  for (const item of decodeSeries(file) as Iterable<Item>) {
+    if (Array.isArray(item)) for (const result of item) results.push(result);
+    else for (const id of item.stale) stale.push(id);
+  }
+  return { results, stale };
 }
 
 /** `fetch` keeps the system's code in its error's cause. */

@@ -40,14 +40,17 @@ export class Writer {
     return this.#hash?.finish(this.#view, this.#length) ?? 0;
   }
 
-  /** All that was written and then `hash`, in memory of their own. */
-  finishBytes(hash: number): Uint8Array {
+  /** All that was written and then `hash`, by default in memory of their own. */
+  finishBytes(
+    hash: number,
+    allocate = (size: number): Uint8Array => new Uint8Array(size),
+  ): Uint8Array {
     this.#view.setFloat64(this.#length, hash);
     const length = this.#length + HASH_BYTES;
     const chunks = this.#chunks ?? [];
     this.#chunks = undefined;
     this.#detached = undefined;
-    const bytes = new Uint8Array(chunks.reduce((sum, chunk) => sum + chunk.length, length));
+    const bytes = allocate(chunks.reduce((sum, chunk) => sum + chunk.length, length));
     let at = 0;
     for (const chunk of chunks) {
       bytes.set(chunk, at);
