@@ -6,7 +6,7 @@ import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { CheckpointStore } from 'dogear/checkpoint';
 import { DataLoader } from 'dogear/loader';
-import { chooseFiles } from '../choose-files.js';
+import { chooseFiles } from './choose-files.js';
 import { count, OPTIONS, train } from './dataset.js';
 import type { Run, Saved } from './run.js';
 
