@@ -1,4 +1,6 @@
+import { isUtf8 } from 'node:buffer';
 import { gzipSync } from 'node:zlib';
+import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { jsonl } from '../../../lib/data/files/formats/json/jsonl.js';
 import { text } from '../../../lib/data/files/formats/text.js';
@@ -92,6 +94,18 @@ describe('text', () => {
     expect(await rowsOf(text(file))).toEqual([' one ', 'two\rstill\u2028two', 'last']);
     const all = [' one ', '', 'two\rstill\u2028two', '\t', 'last'];
     expect(await rowsOf(text(file, { keepBlank: true }))).toEqual(all);
+  });
+
+  it('decodes each line as a decoder would, wherever its ASCII starts and ends', async () => {
+    const ascii = fc.nat(20).map((length) => Buffer.from('0123456789abcdefghij'.slice(0, length)));
+    const sound = fc.constantFrom('é', '—', '😀', '\ufeff').map((sign) => Buffer.from(sign));
+    const broken = fc.constantFrom('80', 'e280', 'ff').map((hex) => Buffer.from(hex, 'hex'));
+    const parts = fc.array(fc.oneof(ascii, ascii, ascii, sound, sound, broken), { maxLength: 6 });
+    const lines = [[Buffer.from('first')], ...fc.sample(parts, 3000)].map((p) => Buffer.concat(p));
+    const file = fileOf(Buffer.concat(lines.flatMap((line) => [line, Buffer.from('\n')])));
+    const { rows, skipped } = await read(text(file, { keepBlank: true, onError: 'skip' }));
+    expect(rows).toEqual(lines.filter(isUtf8).map((line) => new TextDecoder().decode(line)));
+    expect(skipped).toHaveLength(lines.length - rows.length);
   });
 
   it('gives no rows for an empty file', async () => {

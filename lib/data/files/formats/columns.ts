@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import type { Rule } from '../../../options.js';
 import type { PlainObject } from '../../../state/values.js';
 
@@ -27,10 +28,11 @@ export function rowMaker(
   blank: PlainObject,
 ): (values: readonly unknown[]) => PlainObject {
   const { length } = names;
-  const [a, b, c, d, e, f, g, h] = names;
+  const keys = Object.keys(blank);
+  // A store knows its name only as the very string that is the key, not as one cut from a header.
+  const [a, b, c, d, e, f, g, h] = names.slice(0, 8).map((name) => keys[keys.indexOf(name)]);
   // With such stores, growing a row is faster still than copying one.
-  const keys = JSON.stringify(Object.keys(blank));
-  const grows = length <= 8 && !names.includes('__proto__') && keys === JSON.stringify(names);
+  const grows = length <= 8 && !names.includes('__proto__') && isDeepStrictEqual(keys, names);
   return (values) => {
     const row: PlainObject = grows ? {} : { ...blank };
     if (length > 0) row[a] = values[0];

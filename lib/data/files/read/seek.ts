@@ -72,9 +72,9 @@ export class Seeker {
     let place = await this.#firstLine(start, end);
     return this.#reading(place?.offset ?? end, end, async (reader) => {
       while (place && place.offset < end) {
-        const { units, next, after } = await text.read(reader, place, end, 2 * GRID_BYTES, lines);
+        const { frames, units, after } = await text.read(reader, place, end, 2 * GRID_BYTES, lines);
         const quotes = new Quotes(units, text.dialect.lines, effect.inside);
-        effect.inside = quotes.passTo(next);
+        effect.inside = quotes.passTo(frames.next);
         effect.certain ||= quotes.certain;
         effect.met ||= quotes.met;
         place = after;

@@ -1,4 +1,3 @@
-import { isAscii } from 'node:buffer';
 import { TAIL_BYTES, type ByteReader } from './bytes.js';
 import type { Encoding } from './encoding.js';
 import type { SampledFile } from './fingerprint.js';
@@ -6,9 +5,7 @@ import type { Dialect, Format, TextFileOptions } from '../formats/format.js';
 import { countLines, lineFramer, type Framer, type Frames } from './frame.js';
 import { readHead, wrongEncoding } from './head.js';
 import { RowFault } from './row-fault.js';
-
-const PIECE_BYTES = 2 ** 11;
-const LINE_END_BYTES = 2;
+import { rowDecoder } from './row-text.js';
 
 /** A byte offset in a file's content. Its line is known to a reader that came from the start. */
 export interface TextPosition {
@@ -17,7 +14,9 @@ export interface TextPosition {
 }
 
 /** Whole rows, not yet parsed. */
-export interface Stretch extends Frames {
+export interface Stretch {
+  /** Is not spread into this, since V8 would give each such object a hidden class of its own. */
+  frames: Frames;
   place: TextPosition;
   bytes: Buffer;
   units: string;
@@ -77,11 +76,11 @@ export class TextFile<Row> {
         const problem = 'ends in half a character. Copy it again.';
         return new RowFault(this, 'UNREADABLE_FILE', place, problem).raise();
       }
-      if (final && frames.next === units.length) return { ...frames, place, bytes, units };
+      if (final && frames.next === units.length) return { frames, place, bytes, units };
       if (frames.next > 0) {
         const after: TextPosition = { offset: place.offset + frames.next * unit };
         if (place.line) after.line = place.line + frames.lineEnds;
-        return { ...frames, place, bytes, units, after };
+        return { frames, place, bytes, units, after };
       }
       if (length >= most) return this.#tooLarge(place).raise();
       length = Math.min(2 * length, most);
@@ -91,10 +90,11 @@ export class TextFile<Row> {
   }
 
   /** Makes the function that parses a stretch's rows, by their index. */
-  parser({ place, bytes, units, starts, ends }: Stretch): (index: number) => Row {
+  parser({ frames, place, bytes, units }: Stretch): (index: number) => Row {
+    const { starts, ends } = frames;
     const { encoding, dialect, maxRowBytes } = this;
     const { unit } = encoding;
-    const textOf = this.#decoderOf(bytes, units);
+    const textOf = rowDecoder(encoding, bytes, this.format.copiesText ? units : undefined);
     let places: TextPosition[] | undefined;
     const placeOf = (index: number): TextPosition =>
       (places ??= this.#placesOf(place, units, starts))[index];
@@ -116,23 +116,6 @@ export class TextFile<Row> {
     };
   }
 
-  /** Makes the function that gives the text between two units, and throws if it is not valid. */
-  #decoderOf(bytes: Buffer, units: string): (start: number, end: number) => string {
-    const { encoding } = this;
-    const { unit } = encoding;
-    // ASCII needs no decoder, which takes as long as parsing does. A slice keeps all `units` alive.
-    const ascii = this.format.copiesText
-      ? (start: number, end: number): string => units.slice(start, end)
-      : asciiCutter(bytes);
-    const isUtf8 = encoding.name === 'utf-8';
-    const keepsAscii = isUtf8 || (unit === 1 && this.format.copiesText);
-    if (keepsAscii && isAscii(bytes)) return ascii;
-    return (start, end) => {
-      const row = bytes.subarray(start * unit, end * unit);
-      return isUtf8 && isAscii(row) ? ascii(start, end) : encoding.decode(row);
-    };
-  }
-
   /** The places of some ascending positions in `units`, which begins at `from`. */
   #placesOf(from: TextPosition, units: string, positions: number[]): TextPosition[] {
     let { line } = from;
@@ -150,22 +133,4 @@ export class TextFile<Row> {
     const problem = `is longer than ${this.maxRowBytes} bytes. ${advice}`;
     return new RowFault(this, 'ROW_TOO_LARGE', place, problem);
   }
-}
-
-/**
- * Makes the function that gives some ASCII bytes as text. Rows that come in order are cut from one
- * short piece, which saves most native calls, and is all that a row which is kept holds on to.
- */
-function asciiCutter(bytes: Buffer): (start: number, end: number) => string {
-  let piece = '';
-  let from = 0;
-  return (start, end) => {
-    if (start < from || end > from + piece.length) {
-      const follows = start >= from && start <= from + piece.length + LINE_END_BYTES;
-      const isShort = 4 * (end - start) <= PIECE_BYTES;
-      piece = bytes.toString('latin1', start, follows && isShort ? start + PIECE_BYTES : end);
-      from = start;
-    }
-    return piece.slice(start - from, end - from);
-  };
 }

@@ -88,7 +88,8 @@ export class TextReader<Row> implements WindowReader<Row, TextMark> {
     const { text, bytes } = open;
     const place = marked ?? open.first;
     const stretch = await text.read(bytes, place, end, this.settings.windowBytes);
-    const { starts, after } = stretch;
+    const { after } = stretch;
+    const { starts } = stretch.frames;
     const goesOn = after && after.offset < end;
     const { packing } = bytes;
     const to = goesOn ? after.offset * packing - start : Infinity;

@@ -34,18 +34,18 @@ function plainSplitter({ delimiter = ',', newline, quoted, escape }: LineRules):
         fields.push(field);
         continue;
       }
-      let close = row.indexOf('"', start + 1);
-      let isDoubled = false;
+      let text = '';
+      let from = start + 1;
+      let close = row.indexOf('"', from);
       for (; close >= 0; close = row.indexOf('"', close + 1)) {
         if (escape && isEscaped(row, close, escape)) continue;
         if (!isQuote(row, close + 1)) break;
-        isDoubled = true;
-        close++;
+        text += row.slice(from, ++close);
+        from = close + 1;
       }
       if (close < 0) return undefined;
-      const text = row.slice(start + 1, close);
-      if (pairs) fields.push(text.replace(pairs, (pair) => pair[1]));
-      else fields.push(isDoubled ? text.replace(/""/g, '"') : text);
+      if (pairs) fields.push(row.slice(start + 1, close).replace(pairs, (pair) => pair[1]));
+      else fields.push(text + row.slice(from, close));
       end = endOfField(row, delimiter, close + 1);
       if (end > close + 1 && !isPadding(row, close + 1, end)) return undefined;
     }
