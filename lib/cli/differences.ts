@@ -1,8 +1,8 @@
 /** Says what changed between two states, for a person and not for a tracker. */
+import { equal } from '../state/snapshots.js';
 import {
   bytesOf,
   bytesPerElement,
-  equal,
   isBinary,
   isObject,
   kindOf,

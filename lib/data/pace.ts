@@ -2,8 +2,11 @@
 export class Pace {
   #due = 0;
 
-  /** After the work, it rests for `restPerWork` times as long as that took. */
-  constructor(private readonly restPerWork: number) {}
+  /** After the work, it rests for `restPerWork` times as long as that took, or `leastMillis`. */
+  constructor(
+    private readonly restPerWork: number,
+    private readonly leastMillis = 0,
+  ) {}
 
   get isDue(): boolean {
     return performance.now() >= this.#due;
@@ -12,6 +15,6 @@ export class Pace {
   /** Is told when the work ends, with the `performance.now()` at which it began. */
   restAfter(started: number): void {
     const now = performance.now();
-    this.#due = now + this.restPerWork * (now - started);
+    this.#due = now + Math.max(this.leastMillis, this.restPerWork * (now - started));
   }
 }

@@ -1,5 +1,4 @@
 import { describe, DogearError, type ErrorCode } from '../errors.js';
-import { untracked } from '../state/snapshots.js';
 import {
   builtInKindOf,
   copyBinary,
@@ -8,6 +7,7 @@ import {
   MAX_DEPTH,
   setOwn,
   SizeGuard,
+  untracked,
   type Binary,
   type Key,
   type PlainObject,

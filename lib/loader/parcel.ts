@@ -9,13 +9,24 @@ import { copyBinary, type Binary, type BinaryKind } from '../state/values.js';
 /** Below this, moving an ArrayBuffer to another thread costs more than copying it. */
 const SMALLEST_TO_MOVE = 16 * 1024;
 
-/** Makes the one copy that a message's binary data needs, and lists those copies. */
-export class Attachments {
+/** The parts of a message that need more than a structured clone. */
+export interface Attachments {
   /** A clone turns these into Uint8Arrays. */
-  readonly buffers: Uint8Array[] = [];
-  readonly movable: ArrayBuffer[] = [];
+  buffers: Uint8Array[];
+  movable: ArrayBuffer[];
   /** Of rows that are too deep to be cloned from the top. See `copyRow`. */
-  readonly joints: object[] = [];
+  joints: object[];
+}
+
+/**
+ * Makes the one copy that a message's binary data needs, and lists those copies. One serves many
+ * messages: V8 makes a function that is assigned to a field in its old generation, so a packer that
+ * was thrown away would keep all that it lists alive until a major collection.
+ */
+export class Packer {
+  readonly #buffers: Uint8Array[] = [];
+  readonly #movable: ArrayBuffer[] = [];
+  readonly #joints: object[] = [];
 
   readonly copyBinary: CopyBinary = (value, kind) => this.#add(copyBinary(value, kind), kind);
 
@@ -26,12 +37,21 @@ export class Attachments {
       : this.copyBinary(value, kind);
 
   constructor() {
-    this.copyBinary.joints = this.takeBinary.joints = this.joints;
+    this.copyBinary.joints = this.takeBinary.joints = this.#joints;
+  }
+
+  /** Hands over what it has listed, and begins the next message. */
+  finish(): Attachments {
+    return {
+      buffers: this.#buffers.splice(0),
+      movable: this.#movable.splice(0),
+      joints: this.#joints.splice(0),
+    };
   }
 
   #add(own: Binary, kind: BinaryKind): Binary {
-    if (kind === 'Buffer') this.buffers.push(own as Buffer);
-    if (own.byteLength >= SMALLEST_TO_MOVE) this.movable.push(memoryOf(own));
+    if (kind === 'Buffer') this.#buffers.push(own as Buffer);
+    if (own.byteLength >= SMALLEST_TO_MOVE) this.#movable.push(memoryOf(own));
     return own;
   }
 }

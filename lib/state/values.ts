@@ -1,10 +1,10 @@
 /**
  * A door for the other folders of lib/.
- * What a state may hold, and how to name, copy, compare and measure it.
+ * What a state may hold, and how to name, copy and measure it. Every worker loads this, so
+ * it leads to none of the code for deltas, which would double a worker's time to start.
  */
 export { bufferOf, bytesOf, bytesPerElement, copyBinary, viewAs, type Binary } from './bytes.js';
 export { copy, copyFromDelta, copyIntoDelta, mapChildren, type Copy } from './copy.js';
-export { equal } from './diff/equal.js';
 export { weigh } from './diff/weigh.js';
 export {
   builtInKindOf,
@@ -32,3 +32,4 @@ export {
   type LiveTensor,
   type Tensor,
 } from './tensor.js';
+export { untracked } from './tracked/contract.js';

@@ -1,7 +1,7 @@
 import { inspect, isDeepStrictEqual } from 'node:util';
 import { DogearError } from '../errors.js';
 import type { Fingerprint } from '../loader/position/fingerprints.js';
-import { equal } from '../state/values.js';
+import { equal } from '../state/snapshots.js';
 import type { PipelinePart } from './parts.js';
 
 export interface Recording {

@@ -93,6 +93,41 @@ describe('a loader that is dropped without close()', () => {
   });
 });
 
+describe('what a loader costs', () => {
+  it('lets large rows be freed while they are young', async () => {
+    const body = `
+      const dataset = () => ({ length: 6400, get: () => new Uint8Array(150_000) });
+      for await (const batch of new DataLoader({ dataset }));`;
+    const flags = ['--trace-gc', '--no-concurrent-array-buffer-sweeping'];
+    const trace = await node('.', ...flags, ...evaluate({}, body));
+    const [minor, major] = ['Scavenge', 'Mark-'].map((kind) => trace.split(kind).length - 1);
+    expect(10 * major).toBeLessThan(minor);
+  });
+
+  it('loads no code for deltas on a worker whose dataset has no state', async () => {
+    const folder = project({
+      'scripts.mjs': `
+        import { Session } from 'node:inspector';
+        export default () => ({
+          length: 1,
+          get() {
+            const [session, urls] = [new Session(), []];
+            session.connect();
+            session.on('Debugger.scriptParsed', ({ params }) => urls.push(params.url));
+            session.post('Debugger.enable');
+            session.disconnect();
+            return urls.join();
+          },
+        });`,
+    });
+    const options = { dataset: join(folder, 'scripts.mjs'), workers: 1 };
+    const body = 'for await (const [urls] of loader) console.log(urls);';
+    const scripts = await node('.', ...evaluate(options, body));
+    expect(scripts).toContain('producer.js');
+    expect(scripts).not.toMatch(/tracker\.js|immer|fast-equals/);
+  });
+});
+
 describe('worker processes', () => {
   async function start(args, body = '') {
     const options = { args, workers: 2, mode: 'process', batchSize: 2, prefetch: 2 };

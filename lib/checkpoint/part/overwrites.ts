@@ -4,10 +4,9 @@
  * for each change, and two further copies of an array that changed throughout.
  */
 import { crc32 } from 'node:zlib';
-import type { Node } from '../../state/snapshots.js';
+import { equal, type Node } from '../../state/snapshots.js';
 import {
   bufferOf,
-  equal,
   isBinary,
   kindOf,
   tryReadTensor,

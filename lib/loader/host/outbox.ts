@@ -5,7 +5,7 @@ import { copyRow } from '../../data/row.js';
 import type { Delta } from '../../state/snapshots.js';
 import { weigh } from '../../state/values.js';
 import type { News, PlacedDelta, Reply, Skip, Start } from '../messages.js';
-import { Attachments } from '../parcel.js';
+import { Packer, type Attachments } from '../parcel.js';
 import { SKIPS_SHOWN } from '../warnings.js';
 import { isWorker } from './identity.js';
 import type { Source } from './source.js';
@@ -31,7 +31,7 @@ export class Outbox {
   #rows: unknown[] = [];
   #deltas: PlacedDelta[] = [];
   #skips: Skip[] = [];
-  #attachments = new Attachments();
+  readonly #packer = new Packer();
   #bytes = 0;
   #rowBytes = 0;
   /** The partition's count of rows. There is none while rows are read only to be dropped. */
@@ -91,13 +91,9 @@ export class Outbox {
   }
 
   send(declined = 0): void {
-    const [rows, deltas, skips, attachments] = [
-      this.#rows,
-      this.#deltas,
-      this.#skips,
-      this.#attachments,
-    ];
-    [this.#rows, this.#deltas, this.#skips, this.#attachments] = [[], [], [], new Attachments()];
+    const [rows, deltas, skips] = [this.#rows, this.#deltas, this.#skips];
+    [this.#rows, this.#deltas, this.#skips] = [[], [], []];
+    const attachments = this.#packer.finish();
     const { isFull } = this;
     this.#bytes = 0;
     const fraction = this.gauge?.();
@@ -118,8 +114,8 @@ export class Outbox {
 
   /** Copies the row now, since its dataset may reuse it for the next. */
   #own(row: unknown): unknown {
-    if (!this.#fresh) return copyRow(row, this.#attachments.copyBinary);
-    return this.#leavesThread ? copyRow(row, this.#attachments.takeBinary) : row;
+    if (!this.#fresh) return copyRow(row, this.#packer.copyBinary);
+    return this.#leavesThread ? copyRow(row, this.#packer.takeBinary) : row;
   }
 
   #sendChecksum(): void {

@@ -36,7 +36,7 @@ export class Producer {
     feed: number,
     readonly outlet: Outlet,
   ) {
-    this.#tell = (news, attachments): void => outlet.send({ ...news, feed }, attachments);
+    this.#tell = (news, attachments): void => outlet.send({ feed, ...news }, attachments);
     this.#outbox = new Outbox(start, this.#tell);
     this.#isReplaying = start.stateAt < start.given;
     this.done = this.#run(opener);

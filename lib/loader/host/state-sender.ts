@@ -5,15 +5,18 @@ import { copyFromDelta, Trail } from '../../state/values.js';
 import type { DatasetState } from '../position/loader-state.js';
 
 /**
- * After a delta, chunks go without one for this many times as long as it took. That keeps deltas to
- * a tenth of the time, and what a resume reads again to some ten times the cost of the state.
+ * After a delta, chunks go without one for this many times as long as it took. The replica and the
+ * garbage collector take about as long again, so deltas get a tenth of the time, and what a resume
+ * reads again is some ten times their whole cost.
  */
-const REST_PER_DELTA = 9;
+const REST_PER_DELTA = 19;
+/** To read this long again is nothing beside the rest of a resume. */
+const LEAST_REST_MILLIS = 5;
 
 /** Makes the changes by which the consumer's `Replica` follows a dataset's state. */
 export class StateSender {
   readonly #tracker: Tracker;
-  readonly #pace = new Pace(REST_PER_DELTA);
+  readonly #pace = new Pace(REST_PER_DELTA, LEAST_REST_MILLIS);
 
   /** `state` is the replica's, in the form that a delta has. */
   constructor(state: DatasetState) {

@@ -1,6 +1,6 @@
 import { DogearError } from '../../errors.js';
 import type { News, Reply, Request } from '../messages.js';
-import { Attachments, copyArgs } from '../parcel.js';
+import { copyArgs, Packer } from '../parcel.js';
 import type { LoaderSettings } from '../settings.js';
 import { startInline } from './inline.js';
 import { startProcess } from './process.js';
@@ -50,9 +50,9 @@ export class Worker {
         onGone();
       },
     });
-    const attachments = new Attachments();
-    const args = copyArgs(settings.args, attachments.copyBinary);
-    this.link.post({ type: 'setup', setup: { module, args, seed, shuffle } }, attachments);
+    const packer = new Packer();
+    const args = copyArgs(settings.args, packer.copyBinary);
+    this.link.post({ type: 'setup', setup: { module, args, seed, shuffle } }, packer.finish());
   }
 
   post(request: Request): void {
