@@ -6,26 +6,30 @@ import { fileURLToPath } from 'node:url';
 import { atLeast, atMost, figure, printTable } from '../report.js';
 import { BATCH_SIZE, loaderOf, timeLoader, type Args, type Options } from './dataset.js';
 import type { Format } from './samples.js';
-import { inTurns, median, spread, type Setting } from './setting.js';
+import { inTurns, median, spreadOf, type Setting } from './setting.js';
 
 const FORMATS: Format[] = ['jsonl', 'csv', 'parquet'];
-const HEAVY_BYTES = 30e6;
 const MANY_FILES = 20_000;
 /** What "about as long" and "the same" allow. */
 const RESUME_RATIO = 1.5;
 const MEMORY_RATIO = 1.25;
 
-async function workers({ sample, rounds }: Setting): Promise<void> {
+async function workers({ sample, bytes, rounds }: Setting): Promise<void> {
   const works = {
     'Reading alone': sample(),
-    'A map of 100 µs a row': { ...sample({ bytes: HEAVY_BYTES }), heavy: true },
+    'A map of 100 µs a row': { ...sample({ bytes: bytes / 2 }), heavy: true },
   };
   const table: Record<string, string>[] = [];
   for (const [work, args] of Object.entries(works)) {
     const entrants = [0, 2].map((workers) => () => timeLoader(args, { workers }));
     const [inline, two] = await inTurns(rounds, entrants);
     const Ratio = atLeast(median(inline) / median(two), 'heavy' in args ? 1.6 : undefined);
-    table.push({ Work: work, 'Inline, ms': spread(inline), '2 workers, ms': spread(two), Ratio });
+    table.push({
+      Work: work,
+      'Inline, ms': spreadOf(inline),
+      '2 workers, ms': spreadOf(two),
+      Ratio,
+    });
   }
   printTable('JSONL on workers, their start included', table);
 }
@@ -50,9 +54,10 @@ async function resume({ sample, rounds }: Setting): Promise<void> {
         return performance.now() - start;
       });
     }
-    const [early, late] = (await inTurns(2 * rounds, entrants)).map(median);
-    const times = { 'At 1%, ms': figure(early), 'At 99%, ms': figure(late) };
-    table.push({ Format: file.format, ...times, Ratio: atMost(late / early, RESUME_RATIO) });
+    const [early, late] = await inTurns(2 * rounds, entrants);
+    const times = { 'At 1%, ms': spreadOf(early), 'At 99%, ms': spreadOf(late) };
+    const Ratio = atMost(median(late) / median(early), RESUME_RATIO);
+    table.push({ Format: file.format, ...times, Ratio });
   }
   printTable('From a state to the first batch', table);
 }
@@ -68,12 +73,16 @@ export function peakOf(
   return JSON.parse(execFileSync(process.execPath, [program, task], { encoding: 'utf8' }));
 }
 
-async function memory({ sample, bytes }: Setting): Promise<void> {
-  const table = FORMATS.map((format) => {
-    const [small, large] = [bytes, 5 * bytes].map((bytes) => peakOf(sample({ format, bytes })).mb);
-    const peaks = { 'The file, MB': figure(small), 'Five times that, MB': figure(large) };
-    return { Format: format, ...peaks, Ratio: atMost(large / small, MEMORY_RATIO) };
-  });
+async function memory({ sample, bytes, rounds }: Setting): Promise<void> {
+  const table: Record<string, string>[] = [];
+  for (const format of FORMATS) {
+    const files = [bytes, 5 * bytes].map((bytes) => sample({ format, bytes }));
+    const entrants = files.map((file) => async () => peakOf(file).mb);
+    const [small, large] = await inTurns(Math.min(rounds, 3), entrants);
+    const peaks = { 'The file, MB': spreadOf(small), 'Five times that, MB': spreadOf(large) };
+    const Ratio = atMost(median(large) / median(small), MEMORY_RATIO);
+    table.push({ Format: format, ...peaks, Ratio });
+  }
   printTable('Peak memory of a process', table);
 }
 
@@ -91,7 +100,7 @@ async function partitions({ folder, rounds }: Setting): Promise<void> {
   const rowOf = (Cost: string, key: 'millis' | 'mb'): Record<string, string> => {
     const [one, all] = [0, 1].map((i) => runs.map((run) => run[i][key]));
     const Ratio = atMost(median(all) / median(one), 2);
-    return { Cost, '1 partition': spread(one), '48 partitions': spread(all), Ratio };
+    return { Cost, '1 partition': spreadOf(one), '48 partitions': spreadOf(all), Ratio };
   };
   printTable(`To the first batch of ${figure(MANY_FILES)} files`, [
     rowOf('Time, ms', 'millis'),

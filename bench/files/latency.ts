@@ -5,7 +5,7 @@ import { basename } from 'node:path';
 import { atLeast, printTable } from '../report.js';
 import { timeLoader } from './dataset.js';
 import type { Sample } from './samples.js';
-import { inTurns, median, spread, type Setting } from './setting.js';
+import { inTurns, median, spreadOf, type Setting } from './setting.js';
 
 const SMALL_BYTES = 500_000;
 
@@ -30,7 +30,7 @@ export async function latency({ sample, folder, bytes, rounds }: Setting): Promi
     });
     const [near, far] = await inTurns(Math.min(rounds, 3), entrants);
     const Ratio = atLeast(median(near) / median(far), 0.6);
-    table.push({ Data: name, 'At once, ms': spread(near), 'After 50 ms': spread(far), Ratio });
+    table.push({ Data: name, 'At once, ms': spreadOf(near), 'After 50 ms': spreadOf(far), Ratio });
   }
   server.disconnect();
   printTable('Three times the size over HTTP, listing and sampling included', table);

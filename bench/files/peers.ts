@@ -2,6 +2,7 @@
 import { isUtf8 } from 'node:buffer';
 import { createReadStream } from 'node:fs';
 import { open } from 'node:fs/promises';
+import { createRequire } from 'node:module';
 import { createGunzip } from 'node:zlib';
 import { asyncBufferFromFile, parquetMetadataAsync, parquetReadObjects } from 'hyparquet';
 import { compressors } from 'hyparquet-compressors';
@@ -111,11 +112,20 @@ export const duckdb: Reader = async ({ format, path }, use) => {
   instance.closeSync();
 };
 
-/** It is installed by hand, since its native part needs Node 22. */
-export const POLARS = 'nodejs-polars';
+/** It is installed by hand, since its native part needs Node 22. `NODE_PATH` may say where. */
+const POLARS = 'nodejs-polars';
+const require = createRequire(import.meta.url);
+
+export function hasPolars(): boolean {
+  try {
+    return Boolean(require(POLARS));
+  } catch {
+    return false;
+  }
+}
 
 export const polars: Reader = async ({ format, path }, use) => {
-  const { default: pl } = await import(POLARS);
+  const pl = require(POLARS);
   const frame = {
     jsonl: () => pl.scanJson(path).collectSync(),
     csv: () => pl.readCSV(path, { inferSchemaLength: 0 }),

@@ -1,4 +1,4 @@
-import { figure } from '../report.js';
+import { spread } from '../report.js';
 import type { Recipe, Sample } from './samples.js';
 
 /** What each part of the benchmark is given. */
@@ -33,9 +33,8 @@ export function median(values: number[]): number {
 }
 
 /** A median, with the least and the greatest value. */
-export function spread(values: number[]): string {
-  const [least, most] = [Math.min(...values), Math.max(...values)].map(figure);
-  return `${figure(median(values))} (${least}–${most})`;
+export function spreadOf(values: number[]): string {
+  return spread([Math.min(...values), median(values), Math.max(...values)]);
 }
 
 /** Times a whole pass in milliseconds. It returns how many rows it saw. */

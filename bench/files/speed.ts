@@ -1,18 +1,18 @@
 /** A whole pass, inline and resumable after every batch, beside the fastest other readers. */
-import { atLeast, figure, printTable } from '../report.js';
+import { atLeast, printTable } from '../report.js';
 import { BATCH_SIZE, timeLoader } from './dataset.js';
 import {
   carefulLoop,
   duckdb,
+  hasPolars,
   hyparquet,
-  POLARS,
   polars,
   shuffling,
   udsv,
   type Reader,
 } from './peers.js';
 import type { Recipe, Sample } from './samples.js';
-import { inTurns, median, millisOf, spread, type Setting } from './setting.js';
+import { inTurns, median, millisOf, spreadOf, type Setting } from './setting.js';
 
 interface Contest {
   title: string;
@@ -44,14 +44,12 @@ function contest({ title, peer, target, recipes, more = [], buffer }: Contest) {
       recipe,
       { ...recipe, text: 'short rows' as const },
     ]);
-    // npm leaves out its native part on some versions of Node.
-    const hasPolars = engines && (await import(POLARS).then(Boolean, () => false));
     const table: Record<string, string>[] = [];
     for (const recipe of [...targeted, ...more]) {
       const file = sample(recipe);
       const hasEngines =
         engines && !more.includes(recipe) && !buffer && (!file.codec || file.format === 'parquet');
-      const others = hasEngines ? [duckdb, ...(hasPolars ? [polars] : [])] : [];
+      const others = hasEngines ? [duckdb, ...(hasPolars() ? [polars] : [])] : [];
       const [ours, theirs] = await inTurns(rounds, [
         () => timeLoader({ ...file, buffer }),
         () => timePeer(peer, file),
@@ -63,12 +61,12 @@ function contest({ title, peer, target, recipes, more = [], buffer }: Contest) {
       );
       table.push({
         Rows: [file.text, file.codec].filter(Boolean).join(', '),
-        'Dogear, ms': spread(ours),
-        'Peer, ms': spread(theirs),
+        'Dogear, ms': spreadOf(ours),
+        'Peer, ms': spreadOf(theirs),
         Ratio: atLeast(median(theirs) / median(ours), more.includes(recipe) ? undefined : target),
         ...(duck && {
-          'DuckDB, ms': figure(median(duck)),
-          'Polars, ms': polar ? figure(median(polar)) : 'not installed',
+          'DuckDB, ms': spreadOf(duck),
+          'Polars, ms': polar ? spreadOf(polar) : 'not installed',
         }),
       });
     }

@@ -6,7 +6,7 @@ import { join } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import { fileURLToPath } from 'node:url';
 import { extract, pack } from 'tar-stream';
-import { inTurns, median, millisOf, spread } from '../files/setting.js';
+import { inTurns, median, millisOf, spreadOf } from '../files/setting.js';
 import { atLeast, atMost, figure, printTable } from '../report.js';
 import { commandFor, parseCount, scratchFolder } from '../setup.js';
 import { BATCH_SIZE, readShards, type Pass } from './pass.js';
@@ -68,8 +68,8 @@ if (parts.includes('speed')) {
     ]);
     table.push({
       Image: `${imageBytes / 1000} kB`,
-      'Dogear, ms': spread(ours),
-      'tar-stream, ms': spread(theirs),
+      'Dogear, ms': spreadOf(ours),
+      'tar-stream, ms': spreadOf(theirs),
       Ratio: atLeast(median(theirs) / median(ours), 0.7),
     });
   }

@@ -1,4 +1,4 @@
-import { commandFor, parseCount } from '../setup.js';
+import { commandFor, parseCount, parseScale } from '../setup.js';
 import { startPython } from '../python.js';
 import { measureMemory } from './memory.js';
 import { measureResume } from './resume.js';
@@ -7,13 +7,14 @@ import { measureSaves, measureSpeed } from './speed.js';
 
 const PARTS = ['memory', 'resume', 'large', 'map', 'saves', 'speed'];
 
-const { parts, rounds, python } = commandFor('bench:loader', PARTS)
+const { parts, rounds, scale, python } = commandFor('bench:loader', PARTS)
   .option('--rounds <count>', 'runs of each entrant', parseCount, 5)
+  .option('--scale <factor>', 'makes the runs of memory, saves and speed longer', parseScale, 1)
   .option('--python <command>', 'a Python that has torchdata, to race that too')
   .parse()
-  .opts<{ parts: string[]; rounds: number; python?: string }>();
+  .opts<{ parts: string[]; rounds: number; scale: number; python?: string }>();
 
-if (parts.includes('memory')) await measureMemory();
+if (parts.includes('memory')) await measureMemory(scale);
 if (parts.includes('resume')) await measureResume();
 if (parts.includes('large')) await measureLargeRows(rounds);
 if (parts.includes('map')) await measureMap(rounds);
@@ -23,8 +24,8 @@ if (parts.includes('saves') || parts.includes('speed')) {
     : undefined;
   console.log(peer ? `torchdata ${peer.greeting.version}` : 'No torchdata: name one with --python');
   try {
-    if (parts.includes('saves')) await measureSaves(rounds, peer);
-    if (parts.includes('speed')) await measureSpeed(rounds, peer);
+    if (parts.includes('saves')) await measureSaves(rounds, scale, peer);
+    if (parts.includes('speed')) await measureSpeed(rounds, scale, peer);
   } finally {
     peer?.close();
   }

@@ -1,7 +1,7 @@
 import { DataLoader, type LoaderState } from 'dogear/loader';
 import { bytesInUse } from '../memory.js';
 import { race, type Entrant } from '../race.js';
-import { figure, printTable } from '../report.js';
+import { figure, printTable, spread } from '../report.js';
 
 const LOADERS_WEIGHED = 500;
 
@@ -23,7 +23,7 @@ export async function measureResume(): Promise<void> {
     rows.push({
       Rows: length.toLocaleString('en-US'),
       'Resumed at': `${100 * share}%`,
-      µs: figure(costs[index].micros),
+      µs: spread(costs[index].quartiles),
       'Times the first': figure(costs[index].micros / costs[0].micros),
       'kB a loader': figure(((await bytesInUse()) - before) / loaders.length / 1000),
     });
