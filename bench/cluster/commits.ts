@@ -3,11 +3,9 @@ import { setMaxListeners } from 'node:events';
 import { setTimeout } from 'node:timers/promises';
 import { CheckpointStore } from '../../lib/checkpoint/index.js';
 import { runJob } from '../../lib/jobs/index.js';
-import { figure, printTable } from '../report.js';
+import { runsOf, spreadOf } from '../loader/turns.js';
+import { printTable } from '../report.js';
 import { Meter, type Reading } from './meter.js';
-
-/** Old checkpoints are deleted only after the first few. */
-const WARM_UP = 6;
 
 /** Makes `count` commits back to back, and reads the meter after each. */
 type Workload = (meter: Meter, worldSize: number, count: number) => Promise<Reading[]>;
@@ -65,16 +63,19 @@ export async function benchCommits(sizes: {
   latencyMs: number;
 }): Promise<void> {
   const { worldSizes, commits, latencyMs } = sizes;
-  for (const [title, workload] of Object.entries({
-    'store.save': saves,
-    'commit of runJob': jobCommits,
-  })) {
+  // Old checkpoints are deleted only after six saves. A job makes two to start, and two in a commit.
+  const workloads = [
+    { title: 'store.save', workload: saves, warmUp: 6 },
+    { title: 'commit of runJob', workload: jobCommits, warmUp: 2 },
+  ];
+  for (const { title, workload, warmUp } of workloads) {
     const rows = [];
     for (const worldSize of worldSizes) {
-      const readings = await workload(new Meter(latencyMs), worldSize, WARM_UP + commits);
-      const [first, last] = [readings[WARM_UP - 1], readings[WARM_UP + commits - 1]];
+      const readings = await workload(new Meter(latencyMs), worldSize, warmUp + commits);
+      const costOf = (kind: keyof Reading, commit: number): number =>
+        readings[warmUp + commit][kind] - readings[warmUp + commit - 1][kind];
       const each = (kind: keyof Reading, unit = 1): string =>
-        figure((last[kind] - first[kind]) / commits / unit);
+        spreadOf(runsOf(Array.from({ length: commits }, (_, i) => costOf(kind, i) / unit)));
       rows.push({
         Ranks: `${worldSize}`,
         Writes: each('puts'),
@@ -86,6 +87,6 @@ export async function benchCommits(sizes: {
         ms: each('ms'),
       });
     }
-    printTable(`Each ${title}, at ${latencyMs} ms a request`, rows);
+    printTable(`Each ${title}, at ${latencyMs} ms a request, median of ${commits}`, rows);
   }
 }

@@ -9,7 +9,7 @@ const { parts, ranks, ...sizes } = commandFor('bench:cluster', NAMES)
   .option('--rows <count>', 'rows of the CPU-bound job', parseCount, 20_000)
   .option('--rounds <count>', 'runs of that job, of which the best counts', parseCount, 2)
   .option('--ranks <counts...>', 'numbers of simulated ranks', ['2', '16', '64', '256'])
-  .option('--commits <count>', 'commits to average over', parseCount, 10)
+  .option('--commits <count>', 'commits to measure', parseCount, 10)
   .option('--latency-ms <ms>', 'the delay of each simulated request', parseCount, 20)
   .parse()
   .opts<

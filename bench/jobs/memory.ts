@@ -1,35 +1,54 @@
 import { execFileSync } from 'node:child_process';
-import { readdirSync } from 'node:fs';
+import { readdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { RowLedger } from '../../lib/jobs/index.js';
+import { runsOf, spreadOf } from '../loader/turns.js';
 import { atMost, figure, printTable } from '../report.js';
-import type { Scaled } from './speed.js';
+import type { Sizes } from './speed.js';
 
 const PEAK = fileURLToPath(new URL('peak.js', import.meta.url));
 
+interface Cost {
+  megabytes: number;
+  seconds: number;
+}
+
 /** Runs a task in a process of its own. */
-function measure(
-  task: string,
-  folder: string,
-  count: number,
-): { megabytes: number; seconds: number } {
+function measure(task: string, folder: string, count: number): Cost {
   const args = [PEAK, task, folder, String(count)];
   return JSON.parse(execFileSync(process.execPath, args, { encoding: 'utf8' }));
 }
 
-export function memory(root: string, scaled: Scaled): void {
-  const table = [1e6, 4e6, 16e6].map(scaled).map((rows) => ({
-    Rows: figure(rows),
-    'Peak MB': figure(measure('job', join(root, `${rows}`), rows).megabytes),
-    'With processRow, and one row that hangs': figure(
-      measure('hung', join(root, `hung-${rows}`), rows).megabytes,
-    ),
-  }));
-  printTable('The memory of a whole process that runs a job without a ledger', table);
+/** The same in a folder that is emptied first. */
+function measureAfresh(task: string, folder: string, count: number): Cost {
+  rmSync(folder, { recursive: true, force: true });
+  return measure(task, folder, count);
 }
 
-export async function ledger(root: string, scaled: Scaled): Promise<void> {
+function cellsOf(rounds: number, run: () => Cost, mostMegabytes?: number): Record<string, string> {
+  const costs = Array.from({ length: rounds }, run);
+  const peaks = runsOf(costs.map(({ megabytes }) => megabytes));
+  return {
+    Seconds: spreadOf(runsOf(costs.map(({ seconds }) => seconds))),
+    'Peak MB': spreadOf(peaks),
+    ...(mostMegabytes && { Target: atMost(peaks.median, mostMegabytes) }),
+  };
+}
+
+export function memory(root: string, { scaled, rounds }: Sizes): void {
+  const programs = { job: 'process', hung: 'processRow, with one row that hangs to the end' };
+  const table = Object.entries(programs).flatMap(([task, program]) =>
+    [1e6, 4e6, 16e6].map(scaled).map((rows) => ({
+      Program: program,
+      Rows: figure(rows),
+      ...cellsOf(rounds, () => measureAfresh(task, join(root, 'run'), rows)),
+    })),
+  );
+  printTable(`A whole process that runs a job without a ledger, median of ${rounds}`, table);
+}
+
+export async function ledger(root: string, { scaled, rounds }: Sizes): Promise<void> {
   const count = scaled(10e6);
   const table = [];
   for (const files of [10, 1000]) {
@@ -39,25 +58,20 @@ export async function ledger(root: string, scaled: Scaled): Promise<void> {
       const length = Math.min(step, count - first);
       await writer.write(Array.from({ length }, (_, i) => ({ id: 1_000_003 * (first + i) })));
     }
-    const { megabytes, seconds } = measure('ledger', folder, count);
-    table.push({
-      Files: figure(files),
-      Seconds: figure(seconds),
-      'Peak MB': atMost(megabytes, 300),
-    });
+    const load = (): Cost => measure('ledger', folder, count);
+    table.push({ Files: figure(files), ...cellsOf(rounds, load, 300) });
   }
-  printTable(`A whole process that loads ${figure(count)} integer ids`, table);
+  printTable(`A whole process that loads ${figure(count)} integer ids, median of ${rounds}`, table);
 }
 
-export function versions(root: string, scaled: Scaled): void {
+export function versions(root: string, { scaled, rounds }: Sizes): void {
   const count = scaled(1e6);
-  const [first, next] = [0, 1].map(() => measure('versions', root, count));
-  printTable(`A whole process over ${figure(count)} rows with string ids and versions`, [
-    { Run: 'All are new', Seconds: figure(first.seconds), 'Peak MB': figure(first.megabytes) },
+  const title = `A whole process over ${figure(count)} rows with string ids and versions`;
+  printTable(`${title}, median of ${rounds}`, [
+    { Run: 'All are new', ...cellsOf(rounds, () => measureAfresh('versions', root, count), 300) },
     {
       Run: 'All are loaded, and unchanged',
-      Seconds: figure(next.seconds),
-      'Peak MB': atMost(next.megabytes, 300),
+      ...cellsOf(rounds, () => measure('versions', root, count), 300),
       'Ledger files': figure(readdirSync(join(root, 'ledger', 'versions')).length),
     },
   ]);

@@ -9,7 +9,7 @@ import { readNouns } from '../../examples/label/nouns.js';
 import { SimulatedService, tokensOf } from '../../examples/label/service.js';
 import { atLeast, atMost, figure, printTable } from '../report.js';
 import type { Assignment } from './labeller.js';
-import type { Scaled } from './speed.js';
+import type { Sizes } from './speed.js';
 
 const LABELLER = fileURLToPath(new URL('labeller.js', import.meta.url));
 const ROWS_PER_SECOND = 50;
@@ -161,7 +161,7 @@ class Trial {
 }
 
 /** The entrants mostly wait, so they run side by side. */
-export async function paidCalls(root: string, scaled: Scaled): Promise<void> {
+export async function paidCalls(root: string, { scaled }: Sizes): Promise<void> {
   const texts = readNouns(scaled(5000)).map(({ text }, id) => `${id} ${text}`);
   const input = join(root, 'input.jsonl');
   writeFileSync(input, texts.map((text, id) => `${JSON.stringify({ id, text })}\n`).join(''));

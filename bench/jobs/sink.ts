@@ -4,14 +4,14 @@ import { jsonl, type Pipeline } from '../../lib/data/index.js';
 import { runJob } from '../../lib/jobs/index.js';
 import { DataLoader } from '../../lib/loader/index.js';
 import { sampleIn, type Row } from '../files/samples.js';
+import { inTurns, spreadOf } from '../loader/turns.js';
 import { atMost, figure, printTable } from '../report.js';
-import type { Scaled } from './speed.js';
+import type { Sizes } from './speed.js';
 
-const ROUNDS = 5;
 const versionOf = ({ text }: Row): string => createHash('sha256').update(text).digest('hex');
 
 /** What it costs to find that nothing has changed. Short rows make that hardest. */
-export async function unchanged(root: string, scaled: Scaled): Promise<void> {
+export async function unchanged(root: string, { scaled, rounds }: Sizes): Promise<void> {
   const { path, rows } = sampleIn(root, {
     format: 'jsonl',
     text: 'short rows',
@@ -37,18 +37,19 @@ export async function unchanged(root: string, scaled: Scaled): Promise<void> {
   };
   await job();
   work = 0;
-  const times: number[][] = [[], []];
-  for (let round = 0; round < ROUNDS; round++) {
-    for (const [i, run] of [readAndHash, job].entries()) {
-      const start = performance.now();
-      await run();
-      times[i].push(performance.now() - start);
-    }
-  }
+  const timed = (run: () => Promise<unknown>) => async (): Promise<number> => {
+    const start = performance.now();
+    await run();
+    return performance.now() - start;
+  };
+  const { bare, ours } = await inTurns(rounds, { bare: timed(readAndHash), ours: timed(job) });
   if (work > 0) throw new Error(`There were ${work} calls and writes for unchanged rows.`);
-  const [bare, ours] = times.map((all) => all.sort((a, b) => a - b)[ROUNDS >> 1]);
-  printTable(`A run over ${figure(rows)} unchanged rows, median of ${ROUNDS}`, [
-    { Program: 'Reading and hashing', ms: figure(bare) },
-    { Program: 'runJob with versionOf', ms: figure(ours), Ratio: atMost(ours / bare, 3) },
+  printTable(`A run over ${figure(rows)} unchanged rows, median of ${rounds}`, [
+    { Program: 'Reading and hashing', ms: spreadOf(bare) },
+    {
+      Program: 'runJob with versionOf',
+      ms: spreadOf(ours),
+      Ratio: atMost(ours.median / bare.median, 3),
+    },
   ]);
 }

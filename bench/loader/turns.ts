@@ -19,12 +19,13 @@ export async function inTurns<Name extends string>(
   for (let round = 0; round < rounds; round++) {
     for (const { run, figures } of lanes) figures.push(await run());
   }
-  const results = lanes.map(({ name, figures }) => {
-    figures.sort((a, b) => a - b);
-    const median = figures[Math.floor(rounds / 2)];
-    return [name, { median, least: figures[0], most: figures[rounds - 1] }];
-  });
+  const results = lanes.map(({ name, figures }) => [name, runsOf(figures)]);
   return Object.fromEntries(results);
+}
+
+export function runsOf(figures: number[]): Runs {
+  const sorted = figures.toSorted((a, b) => a - b);
+  return { median: sorted[sorted.length >> 1], least: sorted[0], most: sorted[sorted.length - 1] };
 }
 
 export function spreadOf({ median, least, most }: Runs): string {
