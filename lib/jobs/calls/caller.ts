@@ -1,9 +1,9 @@
 import { isThenable } from '../../data/plan.js';
 import { copyRow } from '../../data/row.js';
 import { describe, DogearError } from '../../errors.js';
-import { builtInKindOf } from '../../state/values.js';
+import { builtInKindOf, isObject } from '../../state/values.js';
 import { retryAfterMs } from '../failures/errors.js';
-import type { RowChunk } from '../formats/format.js';
+import { isFlat, type RowChunk } from '../formats/format.js';
 import type { Halt } from '../halt.js';
 import type { CallContext, JobSettings } from '../options.js';
 import type { ResultFormat } from '../sinks/output.js';
@@ -32,8 +32,7 @@ export class Caller {
   /** One call, made at once. It fails as the call does, or when its time is up. */
   invoke(rows: unknown[], attempt: number): unknown {
     const { process, processRow, callTimeoutMs } = this.settings;
-    // The list of joints is not needed here, but it admits rows as deep as the loader does.
-    const copies = rows.map((row) => copyRow(row, undefined, 'row', []));
+    const copies = rows.map(copyForCall);
     if (processRow) return limit(callTimeoutMs, attempt, (call) => processRow(copies[0], call));
     const processAll = process as (rows: unknown[], call?: CallContext) => unknown;
     if (callTimeoutMs === undefined) return processAll(copies);
@@ -92,6 +91,13 @@ export class Caller {
   isRowError(error: unknown): boolean {
     return this.settings.isRowError?.(error) === true;
   }
+}
+
+/** The loader has checked the row, so a flat one needs only a spread, which is several times as fast. */
+function copyForCall(row: unknown): unknown {
+  if (isObject(row) && isFlat(row)) return { ...row };
+  // The list of joints is not needed here, but it admits rows as deep as the loader does.
+  return copyRow(row, undefined, 'row', []);
 }
 
 function isRecord(value: unknown): boolean {

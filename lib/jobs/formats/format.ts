@@ -59,8 +59,8 @@ export function asList(results: unknown): unknown[] {
   return results;
 }
 
-/** A fast path for the usual result, an object of scalars, which spares it the list of its values. */
-function isFlat(value: object): boolean {
+/** Whether it is the usual row or result, a plain object with no object in it, which has fast paths. */
+export function isFlat(value: object): boolean {
   if (Object.getPrototypeOf(value) !== Object.prototype) return false;
   for (const key in value) if (isObject((value as PlainObject)[key])) return false;
   return true;

@@ -7,7 +7,7 @@ import {
   type Key,
   type PlainObject,
 } from '../../state/values.js';
-import { invalidResult, type OutputFormat } from './format.js';
+import { asList, invalidResult, type OutputFormat, type RowChunk } from './format.js';
 
 /** Gives the JSON for a value that has none, or throws. */
 type StandIn = (value: unknown, path: Key[]) => string;
@@ -15,39 +15,67 @@ type StandIn = (value: unknown, path: Key[]) => string;
 /** How JSON spells half of a surrogate pair. It leaves a whole pair as it is. */
 const LONE_SURROGATE = /(?<!\\)(?:\\\\)*\\ud[89a-f]/;
 
-/** One for each run of a job, since it warns only once. */
-export function resultLines(): OutputFormat<Uint8Array> {
-  return lines('A result', (value, path) => {
+/** One for each run of a job, since it warns only once. It takes whatever a call returned. */
+export function resultLines(): OutputFormat<Uint8Array> & {
+  encode(results: unknown): RowChunk<Uint8Array>;
+} {
+  const toChunk = chunker('A result');
+  const refuse: StandIn = (value, path) => {
     const advice =
       value instanceof Promise
         ? 'Await it, as with Promise.all.'
         : 'Convert it to scalars, plain objects, arrays, typed arrays or Dates.';
     throw invalidResult(path, `is ${describe(value)}, which JSON cannot hold. ${advice}`);
-  });
+  };
+  return {
+    encode: (results) => toChunk(flatLines(results) ?? lines(asList(results), refuse)),
+    toFile: (pieces) => Buffer.concat(pieces),
+  };
 }
 
 /** A failed row is written whatever it holds. */
 export function failureLines(): OutputFormat<Uint8Array> {
-  return lines('A record in failed/', function standIn(value, path): string {
+  const toChunk = chunker('A record in failed/');
+  const standIn: StandIn = (value, path) => {
     if (value instanceof ArrayBuffer) return toJson(new Uint8Array(value), path, standIn);
     if (value instanceof Map || value instanceof Set) return toJson([...value], path, standIn);
     return value === undefined ? 'null' : JSON.stringify(String(value));
-  });
+  };
+  return {
+    encode: (records) => toChunk(lines(records, standIn)),
+    toFile: (pieces) => Buffer.concat(pieces),
+  };
 }
 
-function lines(what: string, standIn: StandIn): OutputFormat<Uint8Array> {
+function lines(rows: readonly unknown[], standIn: StandIn): string {
+  let text = '';
+  for (let i = 0; i < rows.length; i++) {
+    text += `${isPlain(rows[i], 0) ? JSON.stringify(rows[i]) : toJson(rows[i], [i], standIn)}\n`;
+  }
+  return text;
+}
+
+/**
+ * A fast path for the usual results, objects of scalars. It looks at each once and lists no keys,
+ * which costs a third of the encoding for an object that a spread has made.
+ */
+function flatLines(results: unknown): string | undefined {
+  if (!Array.isArray(results)) return undefined;
+  let text = '';
+  for (const result of results) {
+    if (builtInKindOf(result) !== 'Object' || !Object.values(result).every(isPlainScalar))
+      return undefined;
+    text += `${JSON.stringify(result)}\n`;
+  }
+  return text;
+}
+
+function chunker(what: string): (text: string) => RowChunk<Uint8Array> {
   let hasWarned = false;
-  return {
-    encode(rows) {
-      let text = '';
-      for (let i = 0; i < rows.length; i++) {
-        text += `${isPlain(rows[i], 0) ? JSON.stringify(rows[i]) : toJson(rows[i], [i], standIn)}\n`;
-      }
-      hasWarned ||= text.includes('\\ud') && warnOfLoneSurrogate(what, text);
-      const data = Buffer.from(text);
-      return { data, bytes: data.length };
-    },
-    toFile: (pieces) => Buffer.concat(pieces),
+  return (text) => {
+    hasWarned ||= text.includes('\\ud') && warnOfLoneSurrogate(what, text);
+    const data = Buffer.from(text);
+    return { data, bytes: data.length };
   };
 }
 
@@ -76,7 +104,7 @@ function toJson(value: unknown, path: Key[], standIn: StandIn): string {
   const kind = builtInKindOf(value);
   if (typeof value === 'bigint') return String(value);
   if (Object.is(value, -0)) return '-0.0';
-  if (kind === 'scalar' && isPlain(value, 0)) return JSON.stringify(value);
+  if (isPlainScalar(value)) return JSON.stringify(value);
   if (kind === 'Array' || (isBinary(kind) && kind !== 'ArrayBuffer')) {
     const items = Array.from(value as unknown[]);
     if (isPlain(items, MAX_DEPTH)) return JSON.stringify(items);
@@ -93,8 +121,7 @@ function toJson(value: unknown, path: Key[], standIn: StandIn): string {
 
 /** Whether `JSON.stringify`, which is several times as fast as `toJson`, would lose nothing. */
 function isPlain(value: unknown, depth: number): boolean {
-  if (typeof value === 'string' || typeof value === 'boolean' || value === null) return true;
-  if (typeof value === 'number') return Number.isFinite(value) && !Object.is(value, -0);
+  if (!isObject(value)) return isPlainScalar(value);
   const kind = depth > MAX_DEPTH ? 'unsupported' : builtInKindOf(value);
   if (kind === 'Array') {
     for (const item of value as unknown[]) if (!isPlain(item, depth + 1)) return false;
@@ -104,4 +131,9 @@ function isPlain(value: unknown, depth: number): boolean {
     }
   }
   return kind === 'Array' || kind === 'Object';
+}
+
+function isPlainScalar(value: unknown): boolean {
+  if (typeof value === 'number') return Number.isFinite(value) && !Object.is(value, -0);
+  return typeof value === 'string' || typeof value === 'boolean' || value === null;
 }

@@ -68,7 +68,7 @@ function jsonResults(): ResultFormat {
   const lines = resultLines();
   return {
     isStored: true,
-    encode: (results) => lines.encode(asList(results)),
+    encode: (results) => lines.encode(results),
     toFile: (pieces) => lines.toFile(pieces as Uint8Array[]),
     toLog: (_, { data }) => data as Uint8Array,
     fromLog: (data) => ({ data, bytes: data.length }),
