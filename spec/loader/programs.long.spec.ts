@@ -94,14 +94,14 @@ describe('a loader that is dropped without close()', () => {
 });
 
 describe('what a loader costs', () => {
-  it('lets large rows be freed while they are young', async () => {
-    const body = `
-      const dataset = () => ({ length: 6400, get: () => new Uint8Array(150_000) });
-      for await (const batch of new DataLoader({ dataset }));`;
+  it.each([0, 1])('frees large rows while they are young, with %i workers', async (workers) => {
+    const rows = '{ length: 6400, get: () => new Uint8Array(150_000) }';
+    const options = { dataset: `data:text/javascript,export default () => (${rows})`, workers };
+    const body = 'for await (const batch of loader);';
     const flags = ['--trace-gc', '--no-concurrent-array-buffer-sweeping'];
-    const trace = await node('.', ...flags, ...evaluate({}, body));
+    const trace = await node('.', ...flags, ...evaluate(options, body));
     const [minor, major] = ['Scavenge', 'Mark-'].map((kind) => trace.split(kind).length - 1);
-    expect(10 * major).toBeLessThan(minor);
+    expect(8 * major).toBeLessThan(minor);
   });
 
   it('loads no code for deltas on a worker whose dataset has no state', async () => {

@@ -16,6 +16,9 @@ export function startThread(
   });
   let crash: Exit | undefined;
   thread.on('message', (parcel) => {
+    // V8 asks whether young arrays are worth a minor collection only when one is made, not when one
+    // is moved here. Without this, large rows would be freed by major ones, which walk the whole heap.
+    void new ArrayBuffer(1);
     const reply = unwrap<Reply>(parcel);
     if (reply) onReply(reply);
   });
