@@ -25,6 +25,7 @@ export class Suite {
   #found;
   #hooks = { before: [], after: [] };
   #cleanups = [];
+  #titles = [];
 
   constructor(mutant) {
     const withEach = (define) =>
@@ -34,24 +35,30 @@ export class Suite {
           (name, ...rest) =>
             cases.forEach((values) => {
               const body = rest.find((each) => typeof each === 'function');
-              define(name, () => body(...(Array.isArray(values) ? values : [values])));
+              const args = Array.isArray(values) ? values : [values];
+              define(name.replace('%s', typeof args[0] === 'string' ? args[0] : '$&'), () =>
+                body(...args),
+              );
             }),
       });
     const add = (when) => (hook) => {
       this.#hooks = { ...this.#hooks, [when]: [...this.#hooks[when], hook] };
     };
+    const it = withEach((name, ...rest) => {
+      const body = rest.find((each) => typeof each === 'function');
+      this.#found.push({ name: [...this.#titles, name].join(' '), body, ...this.#hooks });
+    });
     this.#modules = new Modules(mutant, {
       expect,
       vi,
-      describe: withEach((_, body) => {
+      describe: withEach((title, body) => {
         const outer = this.#hooks;
+        this.#titles.push(title);
         body();
+        this.#titles.pop();
         this.#hooks = outer;
       }),
-      it: withEach((name, ...rest) => {
-        const body = rest.find((each) => typeof each === 'function');
-        this.#found.push({ name, body, ...this.#hooks });
-      }),
+      it: Object.assign(it, { concurrent: it }),
       beforeEach: add('before'),
       afterEach: add('after'),
       onTestFinished: (cleanup) => this.#cleanups.unshift(cleanup),
@@ -63,6 +70,7 @@ export class Suite {
   async testsOf(file) {
     if (!this.#files.has(file)) {
       [this.#found, this.#hooks] = [[], { before: [], after: [] }];
+      this.#modules.forgetHelpers();
       await this.#modules.evaluate(file);
       this.#files.set(file, this.#found);
     }
