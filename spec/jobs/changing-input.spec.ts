@@ -8,6 +8,7 @@ import { catchWarnings, copyOf } from '../checkpoint/stores.js';
 import { newFolder } from '../folders.js';
 import { gate, HOUR, idsOf, newJob, PATIENTLY, range, readRows, refused } from './jobs.js';
 import { sorted, stopAfter } from './jobs.js';
+import { Table } from './sinks.js';
 
 /** SELECT id FROM rows WHERE NOT done AND id > cursor ORDER BY id LIMIT 100 */
 function table(count) {
@@ -91,6 +92,15 @@ describe('a job that meets a damaged gzip file', () => {
     expect(job.calls).toHaveLength(length);
     await job.checkpoint.put(/suspect-\d+\.accepted/.exec(message)[0], new Uint8Array());
     expect(await job.run()).toMatchObject({ rows: COUNT, finished: true });
+  });
+
+  it('gives a sink none of it before its first commit', async () => {
+    const sink = new Table();
+    // Large results would call for a commit before its time.
+    const process = (rows) => [{ id: rows[0].id }];
+    const job = await damagedJob({ output: undefined, sink, process, commitEveryMs: HOUR });
+    await refused(job.run(), 'UNREADABLE_FILE', job.path);
+    expect([job.calls.length > 0, sink.writes]).toEqual([true, 0]);
   });
 
   it.each([{}, { ordered: false }])(

@@ -19,6 +19,13 @@ describe('a rank', () => {
     ]);
   });
 
+  it('goes on from its own state alone', async () => {
+    const options = { args: indexed(9), batchSize: 1, rank: 1, worldSize: 2 };
+    const first = open(options);
+    await read(first, { steps: 1 });
+    expect(ids(await read(open(options, first.stateDict())))).toEqual([3, 5, 7]);
+  });
+
   it('comes from the environment, as the default of partitions does from workers', async () => {
     vi.stubEnv('RANK', '1');
     vi.stubEnv('WORLD_SIZE', '3');
@@ -123,6 +130,14 @@ describe('dropLast', () => {
     const fewest = Math.min(...shares.map(({ length }) => length));
     for (const { length } of next) expect(length).toBe(Math.floor(fewest / last.batchSize));
   }
+
+  it('cuts no rank short for the sake of one that was far ahead', async () => {
+    const options = { args: indexed(24), partitions: 4, batchSize: 2, dropLast: true };
+    const before = world(4, options);
+    await read(before[0], { steps: 2 });
+    const [, behind] = await readAll(world(2, options, statesOf(before)));
+    expect(ids(behind)).toEqual(range(12).map((i) => 2 * i + 1));
+  });
 
   it('drops no more than it must', async () => {
     const ranks = await readAll(world(2, { args: indexed(15), batchSize: 4, dropLast: true }));
