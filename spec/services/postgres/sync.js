@@ -48,7 +48,11 @@ pool.on('connect', (client) => {
   };
 });
 
+/** Until the fault strikes, calls wait for earlier results, so that a slow machine too makes several commits. */
+let hasUnwritten = false;
+
 async function apply(client, { results, stale }) {
+  hasUnwritten = false;
   await client.query('DELETE FROM chunks WHERE path = ANY($1)', [stale]);
   const insert = 'INSERT INTO chunks SELECT * FROM json_populate_recordset(NULL::chunks, $1)';
   await client.query(insert, [JSON.stringify(results)]);
@@ -60,9 +64,11 @@ const result = await runJob({
   idColumn: 'path',
   versionOf: ({ bytes }) => createHash('sha256').update(bytes).digest('hex'),
   async processRow({ path, bytes }) {
-    await new Promise((resolve) => setTimeout(resolve, 15));
+    do await new Promise((resolve) => setTimeout(resolve, 15));
+    while (fault && passed <= at && hasUnwritten);
     if (path.endsWith(`/${failing}`)) throw Object.assign(new Error('A bad row.'), { status: 400 });
     const words = Buffer.from(bytes).toString().split(' ').filter(Boolean);
+    hasUnwritten ||= words.length > 0;
     return words.map((word) => ({ path, word, embedding: [word.length, 1] }));
   },
   sink: postgresSink(pool, apply, { idleTimeoutMs: 1500 }),
