@@ -55,12 +55,18 @@ export class Pipeline<Row> implements Plannable<Row> {
   }
 
   /**
-   * Keeps the rows for which `test` gives a truthy value.
+   * Keeps the rows that pass a type guard, and narrows their type.
+   *
+   * @example
+   * lines.filter((row) => typeof row === 'string');
+   */
+  filter<Kept extends Row>(test: (row: Row, random: Random) => row is Kept): Pipeline<Kept>;
+  /**
+   * Keeps the rows for which `test` gives a truthy value, or a promise of one.
    *
    * @example
    * documents.filter((row) => row.language === 'en');
    */
-  filter<Kept extends Row>(test: (row: Row, random: Random) => row is Kept): Pipeline<Kept>;
   filter(test: RowFunction<Row, unknown>): Pipeline<Row>;
   filter(test: RowFunction<Row, unknown>, ...extra: unknown[]): Pipeline<Row> {
     refuseExtra('filter', extra, 'For concurrency, work out the answer in a map before it.');
