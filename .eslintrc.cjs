@@ -13,14 +13,7 @@ const LAYERS = {
 };
 const FOLDERS = [...Object.keys(LAYERS), 'cli'];
 
-/** The other folders use lib/state through these files alone. */
-const STATE_DOORS = ['values', 'snapshots', 'encoding', 'device'];
-
 const ALWAYS = [
-  {
-    regex: `^(\\.\\./)+state/(?!(${STATE_DOORS.join('|')})\\.js$)`,
-    message: `Use lib/state through one of its doors: ${STATE_DOORS.join(', ')}.`,
-  },
   { regex: '^dogear(/|$)', message: 'Inside lib/, import by relative path.' },
   {
     regex: '^@(tensorflow|aws-sdk)/',
@@ -59,7 +52,6 @@ module.exports = {
       },
     },
     { files: 'spec/**', rules: { '@typescript-eslint/no-dynamic-delete': 'off' } },
-    restrict('lib/cli/**', '(\\.\\./)+', FOLDERS),
     restrict('lib/*.ts', '\\./', []),
     ...Object.entries(LAYERS).map(([layer, allowed]) =>
       restrict(

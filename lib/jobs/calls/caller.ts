@@ -5,7 +5,8 @@ import { builtInKindOf, isObject } from '../../state/values.js';
 import { retryAfterMs } from '../failures/errors.js';
 import { isFlat, type RowChunk } from '../formats/format.js';
 import type { Halt } from '../halt.js';
-import type { CallContext, JobSettings } from '../options.js';
+import type { CallContext } from '../options.js';
+import type { JobSettings } from '../settings.js';
 import type { ResultFormat } from '../sinks/output.js';
 import type { Throttle } from './throttle.js';
 

@@ -3,7 +3,7 @@ import type { Staging } from '../commit/staging.js';
 import type { Budget } from '../failures/budget.js';
 import type { Halt } from '../halt.js';
 import type { Batch, Reading } from '../input/batch.js';
-import type { JobSettings } from '../options.js';
+import type { JobSettings } from '../settings.js';
 import type { Caller } from './caller.js';
 import type { FairShare } from './fair-share.js';
 

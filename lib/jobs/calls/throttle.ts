@@ -1,7 +1,7 @@
 import { describe, DogearError } from '../../errors.js';
 import { Condition } from '../condition.js';
 import type { Halt } from '../halt.js';
-import type { JobSettings } from '../options.js';
+import type { JobSettings } from '../settings.js';
 
 const MINUTE = 60_000;
 /** Timers fire late, so calls may catch up on this much time. More would be a burst. */

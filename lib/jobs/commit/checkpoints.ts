@@ -1,7 +1,7 @@
 import type { Generation } from '../../checkpoint/commit/generation.js';
 import { CheckpointStore } from '../../checkpoint/index.js';
 import type { Storage } from '../../storage/index.js';
-import type { JobSettings } from '../options.js';
+import type { JobSettings } from '../settings.js';
 import { readSaved, VERSION } from './job-state.js';
 import type { Bookmark, JobState, RankState, Saved } from './job-state.js';
 

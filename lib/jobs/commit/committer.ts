@@ -1,7 +1,7 @@
 import { DogearError, quoteWhole } from '../../errors.js';
 import { Team } from '../../ranks/team.js';
 import { checkIsUnused } from '../ledger/job-ledger.js';
-import type { JobSettings } from '../options.js';
+import type { JobSettings } from '../settings.js';
 import { persist, persistent, stagingFolder, type Places } from '../places.js';
 import { checkOutput, listOutput, warnOfMissingOutput } from '../sinks/files.js';
 import type { Output } from '../sinks/output.js';

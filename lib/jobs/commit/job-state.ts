@@ -4,7 +4,7 @@ import type { LoaderState } from '../../loader/index.js';
 import type { Snapshot } from '../../state/snapshots.js';
 import { showShape, toShape, widen, type Fields } from '../formats/schema.js';
 import type { Line } from '../input/batch.js';
-import type { JobSettings } from '../options.js';
+import type { JobSettings } from '../settings.js';
 import type { Tally } from '../tally.js';
 
 export const VERSION = 2;

@@ -7,7 +7,7 @@ import { decodeIds } from '../ledger/files.js';
 import { IdSet } from '../ledger/id-set.js';
 import { duplicateId, idOf } from '../ledger/id.js';
 import type { Versions } from '../ledger/versions.js';
-import type { JobSettings } from '../options.js';
+import type { JobSettings } from '../settings.js';
 import { persist } from '../places.js';
 import { add, NO_ROWS, type Tally } from '../tally.js';
 import { advance, hasBegun, type JobState, type NamedFile, type StagedFile } from './job-state.js';

@@ -9,7 +9,7 @@ import { encodeEntries } from '../ledger/entries.js';
 import { encodeIds } from '../ledger/files.js';
 import type { Id } from '../ledger/id.js';
 import type { RowVersion } from '../ledger/versions.js';
-import type { JobSettings } from '../options.js';
+import type { JobSettings } from '../settings.js';
 import { persist, spareKey } from '../places.js';
 import type { ResultFormat } from '../sinks/output.js';
 import { NO_ROWS, type Tally } from '../tally.js';

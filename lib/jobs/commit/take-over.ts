@@ -6,7 +6,7 @@ import type { Team } from '../../ranks/team.js';
 import { IdSet } from '../ledger/id-set.js';
 import { isAlike, type Id } from '../ledger/id.js';
 import { readCommitted } from '../ledger/job-ledger.js';
-import type { JobSettings } from '../options.js';
+import type { JobSettings } from '../settings.js';
 import { asFolder, pad, persist } from '../places.js';
 import type { ResultFormat } from '../sinks/output.js';
 import { adopt, advance, type JobState, type Saved, type StoredBookmark } from './job-state.js';

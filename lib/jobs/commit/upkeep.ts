@@ -10,7 +10,7 @@ import {
   mergeVersionsFrom,
 } from '../ledger/job-ledger.js';
 import type { Versions } from '../ledger/versions.js';
-import type { JobSettings } from '../options.js';
+import type { JobSettings } from '../settings.js';
 import type { Places } from '../places.js';
 import { addRetried, type JobState, type StagedFile } from './job-state.js';
 import type { Staging } from './staging.js';

@@ -6,7 +6,7 @@ import { DogearError, warn } from '../../errors.js';
 import { backOffMs } from '../calls/caller.js';
 import { Condition } from '../condition.js';
 import type { Halt } from '../halt.js';
-import type { JobSettings } from '../options.js';
+import type { JobSettings } from '../settings.js';
 import { isRateLimit, quoteError, tooManyFailures } from './errors.js';
 
 /** How long a row waits for evidence after its pause, before it is tried again without any. */

@@ -1,5 +1,5 @@
 import type { DogearError } from '../../errors.js';
-import type { JobSettings } from '../options.js';
+import type { JobSettings } from '../settings.js';
 import type { Tally } from '../tally.js';
 import { tooManyFailures } from './errors.js';
 

@@ -9,7 +9,7 @@ import type { GoodRow } from '../failures/good-row.js';
 import { readLedger } from '../ledger/files.js';
 import { readVersions } from '../ledger/job-ledger.js';
 import { versioner, type Versions } from '../ledger/versions.js';
-import type { JobSettings } from '../options.js';
+import type { JobSettings } from '../settings.js';
 import type { Places } from '../places.js';
 import { Gatherer, slice, type Batch, type Reading } from './batch.js';
 import { changedRows, newRows, type Terms } from './by-ids.js';

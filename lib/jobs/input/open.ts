@@ -2,7 +2,7 @@
 import { DogearError, warn } from '../../errors.js';
 import { DataLoader, type LoaderState } from '../../loader/index.js';
 import { isAtTheEnd, type Saved, type StoredBookmark } from '../commit/job-state.js';
-import type { JobSettings } from '../options.js';
+import type { JobSettings } from '../settings.js';
 
 type Position = Pick<StoredBookmark, 'rowsAfter'> & { loader: LoaderState };
 

@@ -9,7 +9,7 @@ import { asList } from '../formats/format.js';
 import { resultLines } from '../formats/jsonl.js';
 import { ParquetFormat } from '../formats/parquet.js';
 import { toShape, type Fields } from '../formats/schema.js';
-import type { JobSettings } from '../options.js';
+import type { JobSettings } from '../settings.js';
 import { asFolder, PART, partName, persist, type Places } from '../places.js';
 import { NO_RESULTS } from './none.js';
 import type { Output, ResultFormat, StagedCopy, Target } from './output.js';

@@ -8,7 +8,7 @@ import type { NamedFile } from '../commit/job-state.js';
 import { decodeSeries, encodePooled } from '../exact.js';
 import { asList, type RowChunk } from '../formats/format.js';
 import type { Id } from '../ledger/id.js';
-import type { JobSettings } from '../options.js';
+import type { JobSettings } from '../settings.js';
 import type { Output, ResultFormat, StagedCopy } from './output.js';
 import type { Sink } from './sink.js';
 
@@ -117,7 +117,8 @@ function sinkFailed(key: string, cause: unknown): DogearError {
   const { code } = Object(cause) as { code?: unknown };
   const how = typeof code === 'string' ? `, with the code ${quote(code)}` : '';
   const problem = `The sink failed to write the commit ${key}${how}. Its error is the cause of this one.`;
-  const advice = 'Nothing is lost: run the job again, and that commit is offered first.';
+  const advice =
+    'Nothing is lost: the next run offers that commit first. If the sink refuses a result, change the sink to take or skip it.';
   return new DogearError('SINK_FAILED', `${problem} ${advice}`, { cause });
 }
 
