@@ -45,7 +45,7 @@ export function compareRuns(whole: Recording, run: Recording, trial: Restart): v
   const message =
     (trial.part ? `The fault lies in ${trial.part.name}. ` : '') +
     `${describeTrial(trial)}, ${place} should be ${show(all[at], epoch)}, but is ${actual}. ` +
-    `Likely cause: ${likelyCause(trial, all, at, failed ? 'error' : found[index])}`;
+    `Likely cause: ${likelyCause(trial, all, at, failed ? 'error' : found.slice(index))}`;
   throw new DogearError('NOT_RESUMABLE', message, failed ? { cause: run.error } : {});
 }
 
@@ -71,7 +71,7 @@ function show(placed: Placed | undefined, epoch: number): string {
   return inspect(placed.row, shape) + (placed.epoch < epoch ? ` in epoch ${placed.epoch}` : '');
 }
 
-function likelyCause(trial: Restart, all: Placed[], at: number, found?: Placed | 'error'): string {
+function likelyCause(trial: Restart, all: Placed[], at: number, found: Placed[] | 'error'): string {
   const { kind, dataset, part } = trial;
   if (kind === 'repeat') return CAUSES.random;
   if (part?.kind === 'sharded') return SHARDED_CAUSES[symptomOf(kind, all, at, found)];
@@ -87,18 +87,24 @@ function symptomOf(
   kind: Restart['kind'],
   all: Placed[],
   at: number,
-  found?: Placed | 'error',
+  found: Placed[] | 'error',
 ): Symptom {
   if (found === 'error') return 'throws';
   if (kind === 'chain') return 'relative';
-  const isFound = (placed: Placed): boolean => isSame(placed, found);
-  const before = all.slice(0, at).findLastIndex(isFound);
-  if (before >= 0 && !all.slice(at).some(isFound)) {
-    const isFirst = all[before - 1]?.epoch !== all[before].epoch;
+  // A row may stand in several places, so the next few tell which one the run went on from.
+  const sample = found.slice(0, 8);
+  const matches = all.map((_, start) => {
+    const differs = sample.findIndex((placed, offset) => !isSame(placed, all[start + offset]));
+    return differs < 0 ? sample.length : differs;
+  });
+  const longest = matches.reduce((a, b) => Math.max(a, b), 1);
+  const origin = matches.lastIndexOf(longest);
+  if (origin >= 0 && origin < at) {
+    const isFirst = all[origin - 1]?.epoch !== all[origin].epoch;
     return isFirst ? 'restart' : 'behind';
   }
-  const isEarlyEnd = at < all.length && (found === undefined || found.epoch > all[at].epoch);
-  return isEarlyEnd || all.slice(at).some(isFound) ? 'ahead' : 'incomplete';
+  const isEarlyEnd = at < all.length && (found.length === 0 || found[0].epoch > all[at].epoch);
+  return isEarlyEnd || origin >= 0 ? 'ahead' : 'incomplete';
 }
 
 const CAUSES = {

@@ -137,6 +137,11 @@ describe('checkResumable', () => {
       'not of the row after it',
     ],
     [
+      'repeats a row that also comes later',
+      (at = 0) => ['a', 'b', 'a', 'c'].map((row, n) => [row, n]).slice(at),
+      'not of the row after it',
+    ],
+    [
       'ignores its position',
       () => range(6).map((n) => [n, n + 1]),
       'does not start from `position`',

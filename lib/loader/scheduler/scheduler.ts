@@ -156,7 +156,8 @@ export class Scheduler {
     if (fingerprint?.kind === 'pipeline' && fingerprint.endless) {
       this.#batcher.undo();
       const problem = `The pipeline repeats, but gives rank ${this.settings.rank} no more rows.`;
-      throw new DogearError('NO_ROWS', `${problem} Check its filters, or use fewer ranks.`);
+      const advice = 'Check that its filters pass rows and its packs fill, or use fewer ranks.';
+      throw new DogearError('NO_ROWS', `${problem} ${advice}`);
     }
     for (const partition of this.#batcher.partitions) {
       partition.give(this.warnings.onSkip);
