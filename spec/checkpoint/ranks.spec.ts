@@ -137,3 +137,9 @@ describe('a store with several ranks', () => {
     expect(await (await reading(storage)).steps()).toEqual([1, 2, 3]);
   });
 });
+
+it('gives no rank a state once a later writer has come, since the ranks might get different steps', async () => {
+  const { storage, stores } = await savedByThree([1]);
+  await saveOnAll(await openRanks(storage, 3), 2);
+  for (const store of stores) await rejection(store.load(), 'FENCED');
+});

@@ -2,7 +2,7 @@
 const TARGETS = {
   state: {
     mutate: ['lib/state/**/*.ts'],
-    testFiles: ['spec/state/*.spec.ts', 'spec/state/tracked/*.spec.ts', 'spec/tfjs/cpu.spec.ts'],
+    testFiles: ['spec/state/**/*.spec.ts', 'spec/tfjs/cpu.spec.ts'],
   },
   commit: {
     mutate: ['lib/checkpoint/commit/*.ts'],

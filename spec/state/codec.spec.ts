@@ -29,6 +29,14 @@ describe('the codec', () => {
     expect(JSON.stringify(read(write(values))) === JSON.stringify(values)).toBe(true);
   });
 
+  it('does not take text for ASCII when as many bytes are free as it has characters', () => {
+    const filling = times(4, () => 'a'.repeat(16_360)); // Nearly all of the buffer's 64 KiB.
+    for (let length = 24; length < 300; length++) {
+      const text = 'é'.padEnd(length, 'z');
+      expect(read(write([...filling, text])).at(-1)).toBe(text);
+    }
+  });
+
   it('reads long text whose characters cross the ends of its slices, unless one is cut', () => {
     const text = `\ufeff${'😀'.repeat(2 ** 22)}語`;
     const bytes = write(text);
