@@ -18,10 +18,6 @@ export async function millisOf(work: () => Promise<unknown>): Promise<number> {
 
 export const mean = (values: number[]): number => values.reduce((a, b) => a + b) / values.length;
 
-export function median(values: number[]): number {
-  return values.toSorted((a, b) => a - b)[values.length >> 1];
-}
-
 async function writeWhole(folder: string, state: State): Promise<void> {
   await writeFile(join(folder, 'whole.bin'), serialize(state), { flush: true });
 }

@@ -5,8 +5,9 @@ import { from, type Pipeline } from 'dogear/data';
 import { DataLoader } from 'dogear/loader';
 import { openStorage } from 'dogear/storage';
 import { atMost, figure, printTable } from '../report.js';
+import { median, spreadOf } from '../turns.js';
 import { random, row } from '../workloads.js';
-import { mean, median, millisOf } from './saving.js';
+import { mean, millisOf } from './saving.js';
 
 const WARM_UP_SAVES = 200;
 /** Loads are slowest at the end of a chain, and slower before a fold than after it. */
@@ -120,8 +121,8 @@ export async function measureSnapshots(saves: number, rounds: number): Promise<v
     table.push({
       Rows: setup.rows,
       Buffer: figure(setup.buffer),
-      'A counter, µs': figure(median(counters)),
-      '{ loader }, µs': figure(median(loaders)),
+      'A counter, µs': spreadOf(counters),
+      '{ loader }, µs': spreadOf(loaders),
       'Of the counter': atMost(median(loaders) / median(counters), 3),
       Bases: figure(parts.filter(({ whole }) => whole).length),
       'Bytes a save': figure(mean(parts.map(({ bytes }) => bytes))),

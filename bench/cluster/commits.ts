@@ -3,7 +3,7 @@ import { setMaxListeners } from 'node:events';
 import { setTimeout } from 'node:timers/promises';
 import { CheckpointStore } from '../../lib/checkpoint/index.js';
 import { runJob } from '../../lib/jobs/index.js';
-import { runsOf, spreadOf } from '../loader/turns.js';
+import { runsOf, spreadOf } from '../turns.js';
 import { printTable } from '../report.js';
 import { Meter, type Reading } from './meter.js';
 

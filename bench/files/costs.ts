@@ -4,9 +4,10 @@ import { existsSync, mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { atLeast, atMost, figure, printTable } from '../report.js';
+import { median, spreadOf } from '../turns.js';
 import { BATCH_SIZE, loaderOf, timeLoader, type Args, type Options } from './dataset.js';
 import type { Format } from './samples.js';
-import { inTurns, median, spreadOf, type Setting } from './setting.js';
+import { inTurns, type Setting } from './setting.js';
 
 const FORMATS: Format[] = ['jsonl', 'csv', 'parquet'];
 const MANY_FILES = 20_000;

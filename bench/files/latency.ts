@@ -3,9 +3,10 @@ import { fork } from 'node:child_process';
 import { once } from 'node:events';
 import { basename } from 'node:path';
 import { atLeast, printTable } from '../report.js';
+import { median, spreadOf } from '../turns.js';
 import { timeLoader } from './dataset.js';
 import type { Sample } from './samples.js';
-import { inTurns, median, spreadOf, type Setting } from './setting.js';
+import { inTurns, type Setting } from './setting.js';
 
 const SMALL_BYTES = 500_000;
 

@@ -1,8 +1,9 @@
 /** How well each way of shuffling mixes a file that is sorted by label, and what it costs. */
 import { atLeast, figure, printTable } from '../report.js';
+import { spreadOf } from '../turns.js';
 import { peakOf } from './costs.js';
 import { loaderOf, timeLoader, type Args, type Options } from './dataset.js';
-import { inTurns, median, type Setting } from './setting.js';
+import { inTurns, type Setting } from './setting.js';
 
 const SORTED_BYTES = 63e6;
 const LABELS = 10;
@@ -46,7 +47,7 @@ export async function mixing({ sample, rounds }: Setting): Promise<void> {
     table.push({
       Way: name,
       'Labels in a batch': atLeast(labels, target).replace(' ×', ''),
-      'A pass, ms': figure(median(times[i])),
+      'A pass, ms': spreadOf(times[i]),
       'Peak memory, MB': figure(peakOf(args, options).mb),
       'State, kB': figure(bytes / 1000),
     });

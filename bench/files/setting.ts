@@ -1,4 +1,3 @@
-import { spread } from '../report.js';
 import type { Recipe, Sample } from './samples.js';
 
 /** What each part of the benchmark is given. */
@@ -25,16 +24,6 @@ export async function inTurns(
     }
   }
   return figures;
-}
-
-export function median(values: number[]): number {
-  const sorted = values.toSorted((a, b) => a - b);
-  return (sorted[(sorted.length - 1) >> 1] + sorted[sorted.length >> 1]) / 2;
-}
-
-/** A median, with the least and the greatest value. */
-export function spreadOf(values: number[]): string {
-  return spread([Math.min(...values), median(values), Math.max(...values)]);
 }
 
 /** Times a whole pass in milliseconds. It returns how many rows it saw. */

@@ -1,5 +1,6 @@
 /** A whole pass, inline and resumable after every batch, beside the fastest other readers. */
 import { atLeast, printTable } from '../report.js';
+import { median, spreadOf } from '../turns.js';
 import { BATCH_SIZE, timeLoader } from './dataset.js';
 import {
   carefulLoop,
@@ -12,7 +13,7 @@ import {
   type Reader,
 } from './peers.js';
 import type { Recipe, Sample } from './samples.js';
-import { inTurns, median, millisOf, spreadOf, type Setting } from './setting.js';
+import { inTurns, millisOf, type Setting } from './setting.js';
 
 interface Contest {
   title: string;
@@ -59,11 +60,14 @@ function contest({ title, peer, target, recipes, more = [], buffer }: Contest) {
         Math.min(rounds, 3),
         others.map((read) => () => timePeer(read, file)),
       );
+      // The machine drifts less within a round than between rounds.
+      const ratios = ours.map((millis, round) => theirs[round] / millis);
       table.push({
         Rows: [file.text, file.codec].filter(Boolean).join(', '),
         'Dogear, ms': spreadOf(ours),
         'Peer, ms': spreadOf(theirs),
-        Ratio: atLeast(median(theirs) / median(ours), more.includes(recipe) ? undefined : target),
+        Ratio: spreadOf(ratios),
+        Verdict: atLeast(median(ratios), more.includes(recipe) ? undefined : target),
         ...(duck && {
           'DuckDB, ms': spreadOf(duck),
           'Polars, ms': polar ? spreadOf(polar) : 'not installed',

@@ -6,8 +6,9 @@ import { join } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import { fileURLToPath } from 'node:url';
 import { extract, pack } from 'tar-stream';
-import { inTurns, median, millisOf, spreadOf } from '../files/setting.js';
+import { inTurns, millisOf } from '../files/setting.js';
 import { atLeast, atMost, figure, printTable } from '../report.js';
+import { median, spreadOf } from '../turns.js';
 import { commandFor, parseCount, scratchFolder } from '../setup.js';
 import { BATCH_SIZE, readShards, type Pass } from './pass.js';
 

@@ -3,7 +3,7 @@ import { readdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { RowLedger } from '../../lib/jobs/index.js';
-import { runsOf, spreadOf } from '../loader/turns.js';
+import { runsOf, spreadOf } from '../turns.js';
 import { atMost, figure, printTable } from '../report.js';
 import type { Sizes } from './speed.js';
 

@@ -4,7 +4,7 @@ import { jsonl, type Pipeline } from '../../lib/data/index.js';
 import { runJob } from '../../lib/jobs/index.js';
 import { DataLoader } from '../../lib/loader/index.js';
 import { sampleIn, type Row } from '../files/samples.js';
-import { inTurns, spreadOf } from '../loader/turns.js';
+import { inTurns, spreadOf } from '../turns.js';
 import { atMost, figure, printTable } from '../report.js';
 import type { Sizes } from './speed.js';
 

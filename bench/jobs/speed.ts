@@ -8,7 +8,7 @@ import { snappyCompressor } from 'hysnappy';
 import { jsonl, type Pipeline } from '../../lib/data/index.js';
 import { runJob } from '../../lib/jobs/index.js';
 import { sampleIn, type Row } from '../files/samples.js';
-import { inTurns, spreadOf } from '../loader/turns.js';
+import { inTurns, spreadOf } from '../turns.js';
 import { atLeast, figure, printTable } from '../report.js';
 
 /** What the command line says to each part. */

@@ -4,7 +4,7 @@ import { from, type Pipeline } from 'dogear/data';
 import { DataLoader } from 'dogear/loader';
 import { atLeast, figure, printTable } from '../report.js';
 import { IMAGES, type Image } from './images.js';
-import { inTurns, spreadOf } from './turns.js';
+import { inTurns, spreadOf } from '../turns.js';
 
 const SCRIPT = new URL('./images.js', import.meta.url);
 const WORKERS = 2;

@@ -3,7 +3,7 @@ import { DataLoader, type LoaderOptions } from 'dogear/loader';
 import type { Python } from '../python.js';
 import { atLeast, printTable } from '../report.js';
 import dataset, { BATCH, type Name } from './dataset.js';
-import { inTurns, spreadOf } from './turns.js';
+import { inTurns, spreadOf } from '../turns.js';
 
 const TARGETS = { cursor: 3, shuffle: 10, shards: 15 };
 

@@ -1,4 +1,4 @@
-import { figure } from '../report.js';
+import { spread } from './report.js';
 
 export interface Runs {
   median: number;
@@ -23,11 +23,16 @@ export async function inTurns<Name extends string>(
   return Object.fromEntries(results);
 }
 
-export function runsOf(figures: number[]): Runs {
-  const sorted = figures.toSorted((a, b) => a - b);
-  return { median: sorted[sorted.length >> 1], least: sorted[0], most: sorted[sorted.length - 1] };
+export function median(figures: number[]): number {
+  return figures.toSorted((a, b) => a - b)[figures.length >> 1];
 }
 
-export function spreadOf({ median, least, most }: Runs): string {
-  return `${figure(median)} (${figure(least)} to ${figure(most)})`;
+export function runsOf(figures: number[]): Runs {
+  return { median: median(figures), least: Math.min(...figures), most: Math.max(...figures) };
+}
+
+/** A median, with the least and the most. */
+export function spreadOf(runs: Runs | number[]): string {
+  const { least, median, most } = Array.isArray(runs) ? runsOf(runs) : runs;
+  return spread([least, median, most]);
 }
