@@ -12,7 +12,7 @@ const TARGETS = {
     mutate: ['lib/loader/position/*.ts'],
     testFiles: [
       'spec/loader/!(*.long).spec.ts',
-      'spec/loader/{changing,options,stream}.long.spec.ts',
+      'spec/loader/{bad-input,changing,epochs,options,stream}.long.spec.ts',
       'spec/checkpoint/loader.long.spec.ts',
       'spec/data/sources/changing-mix.long.spec.ts',
       'spec/jobs/progress.spec.ts',
@@ -20,7 +20,7 @@ const TARGETS = {
   },
   jobs: {
     mutate: ['lib/jobs/commit/*.ts'],
-    testFiles: ['spec/jobs/!(blame|outages|rate-limits).spec.ts'],
+    testFiles: ['spec/jobs/!(blame|outages.long|rate-limits).spec.ts'],
   },
 };
 

@@ -1,4 +1,4 @@
-/** What is reported here is promised for good. After an addition: `npm test -- spec/api --update`. */
+/** This is promised for good. After an addition: `npm run test:long -- spec/api --update`. */
 import { execFileSync } from 'node:child_process';
 import { resolve } from 'node:path';
 import { CompilerState, Extractor, ExtractorConfig } from '@microsoft/api-extractor';
