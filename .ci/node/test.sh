@@ -14,6 +14,7 @@ npm run services
 bundle=$(mktemp -d)
 trap 'rm -rf "$bundle"' EXIT
 export PATH=$PWD/.ci/node/prefix/24/bin:$PATH
-npx vitest run --config spec/vitest.config.ts --project services tfjs-node-gpu model-state
 node spec/services/webgpu/bundle/make.js "$bundle"
-node "$bundle/dogear-webgpu.mjs" test
+node "$bundle/dogear-webgpu.mjs" test &
+npx vitest run --config spec/vitest.config.ts --project services --maxWorkers 1 tfjs-node-gpu model-state
+wait $!
