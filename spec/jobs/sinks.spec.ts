@@ -81,6 +81,8 @@ describe('a sink', () => {
     errorWith('57P03'),
     errorWith('ECONNREFUSED'),
     new TypeError('fetch failed', { cause: errorWith('ECONNRESET') }),
+    new TypeError('fetch failed', { cause: errorWith('UND_ERR_SOCKET') }),
+    Object.assign(errorWith('ENOENT'), { syscall: 'connect' }),
   ])('may be away for most of a minute, and spends no retry: %o', async (error) => {
     onTestFinished(() => void vi.useRealTimers());
     const warnings = catchWarnings();
@@ -92,6 +94,13 @@ describe('a sink', () => {
     await simulate(() => job.run());
     expect(idsOf(job.sink.rows)).toEqual(range(10));
     expect(inspect(warnings)).toMatch(/^(?!.*secret).*cannot be reached/s);
+  });
+
+  it('that misses a file is not taken for one that is away', async () => {
+    const job = await sinkJob(10, { retries: 0 });
+    job.sink.before = () => Promise.reject(Object.assign(errorWith('ENOENT'), { syscall: 'open' }));
+    await refused(job.run(), 'SINK_FAILED', 'ENOENT');
+    expect(job.sink.writes).toBe(1);
   });
 
   it('that stays away stops the job after a minute', async () => {

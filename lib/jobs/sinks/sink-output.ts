@@ -16,7 +16,7 @@ const LONGEST_PAUSE_MS = 60_000;
 
 /** The codes of a connection that is refused or broken, and of a PostgreSQL that stops or starts. */
 const OUTAGE_CODE =
-  /^(ECONN(REFUSED|RESET|ABORTED)|EPIPE|ETIMEDOUT|E(HOST|NET)UNREACH|EAI_AGAIN|57P0[123])$/;
+  /^(ECONN(REFUSED|RESET|ABORTED)|EPIPE|ETIMEDOUT|E(HOST|NET)UNREACH|EAI_AGAIN|UND_ERR_(SOCKET|CONNECT_TIMEOUT)|57P0[123])$/;
 
 /** A file is a series of CBOR items: arrays of results, and objects with stale ids. */
 type Item = unknown[] | { stale: Id[] };
@@ -108,8 +108,13 @@ function decodeCommit(file: Uint8Array): { results: unknown[]; stale: Id[] } {
 
 /** `fetch` keeps the system's code in its error's cause. */
 function outageCodeOf(error: unknown): string | undefined {
-  const codes: unknown[] = [Object(error).code, Object(Object(error).cause).code];
-  return codes.map(String).find((code) => OUTAGE_CODE.test(code));
+  const errors: NodeJS.ErrnoException[] = [Object(error), Object(Object(error).cause)];
+  return errors.find(isOutageError)?.code;
+}
+
+/** A server that stops deletes its Unix socket, so a connection finds no file and is not refused. */
+function isOutageError({ code, syscall }: NodeJS.ErrnoException): boolean {
+  return OUTAGE_CODE.test(String(code)) || (code === 'ENOENT' && syscall === 'connect');
 }
 
 /** Other ranks hear this through the storage, so it quotes no message, which might hold a password. */
