@@ -170,7 +170,8 @@ export interface OwnOptions<Row> {
   maxFailedInARow?: number;
   /**
    * How long calls may fail or be refused with no success, before an unordered job throws
-   * `NO_PROGRESS`. An ordered job waits out `Retry-After` for this long. The default is 15 minutes.
+   * `NO_PROGRESS`. An ordered job waits out `Retry-After` for this long. A sink's `write` that
+   * takes longer stops any job with `SINK_FAILED`. The default is 15 minutes.
    */
   stallTimeoutMs?: number;
   /**

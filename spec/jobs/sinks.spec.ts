@@ -103,6 +103,22 @@ describe('a sink', () => {
     expect(job.sink.writes).toBe(1);
   });
 
+  it('that hangs stops the job, and changes nothing when it wakes after the next run', async () => {
+    const job = await sinkJob(10);
+    let wake;
+    job.sink.before = () => new Promise((resolve) => (wake = resolve));
+    const error = await refused(job.run({ stallTimeoutMs: 50 }), 'SINK_FAILED', 'stallTimeoutMs');
+    expect(error.message).toContain([...job.sink.offered.keys()][0]);
+    expect(job.sink.writes).toBe(1);
+    job.sink.before = () => {};
+    expect(await job.run()).toMatchObject({ rows: 10, finished: true });
+    await new Promise((resolve) => {
+      job.sink.after = resolve;
+      wake();
+    });
+    expect(idsOf(job.sink.rows)).toEqual(range(10));
+  });
+
   it('that stays away stops the job after a minute', async () => {
     onTestFinished(() => void vi.useRealTimers());
     catchWarnings();

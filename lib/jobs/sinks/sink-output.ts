@@ -66,19 +66,22 @@ export class SinkOutput implements Output {
     checkFence: () => Promise<void>,
   ): Promise<boolean> {
     if (typeof copy === 'string') return copy === 'gone';
-    const { retries, retryDelayMs, signal } = this.settings;
+    const { retries, retryDelayMs, stallTimeoutMs, signal } = this.settings;
     let failure: { error: unknown } | undefined;
     const attempt = async (): Promise<void> => {
       failure = undefined;
       await checkFence();
       // Anew each time, since a sink may change what it is given.
       const commit = { key, ...decodeCommit(copy) };
+      let isWritten: boolean;
       try {
-        await this.sink.write(commit);
+        isWritten = await endsWithin(stallTimeoutMs, this.sink.write(commit));
       } catch (error) {
         failure = { error };
         throw sinkFailed(key, error);
       }
+      // It may still be running, and a sink gets one write at a time, so this is not retried.
+      if (!isWritten) throw sinkStalled(key, stallTimeoutMs);
     };
     const mayRetry = (): boolean => failure !== undefined && !signal?.aborted;
     const isOutage = (): boolean => mayRetry() && outageCodeOf(failure?.error) !== undefined;
@@ -94,6 +97,16 @@ export class SinkOutput implements Output {
       shouldRetry: () => mayRetry() && !isOutage(),
     });
     return true;
+  }
+}
+
+async function endsWithin(ms: number, work: Promise<void>): Promise<boolean> {
+  let timer: NodeJS.Timeout | undefined;
+  const timeUp = new Promise<boolean>((resolve) => (timer = setTimeout(resolve, ms, false)));
+  try {
+    return await Promise.race([Promise.resolve(work).then(() => true), timeUp]);
+  } finally {
+    clearTimeout(timer);
   }
 }
 
@@ -125,6 +138,13 @@ function sinkFailed(key: string, cause: unknown): DogearError {
   const advice =
     'Nothing is lost: the next run offers that commit first. If the sink refuses a result, change the sink to take or skip it.';
   return new DogearError('SINK_FAILED', `${problem} ${advice}`, { cause });
+}
+
+function sinkStalled(key: string, ms: number): DogearError {
+  const problem = `The sink has not written the commit ${key} within stallTimeoutMs, which is ${ms}.`;
+  const advice =
+    'Nothing is lost: the next run offers that commit first. Look for a lock or a dead connection, or raise stallTimeoutMs.';
+  return new DogearError('SINK_FAILED', `${problem} ${advice}`);
 }
 
 /** The copy of a row refuses the same values as the encoding, and can say where they are. */

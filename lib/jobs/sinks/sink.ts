@@ -21,7 +21,8 @@ export interface Sink<Result> {
    *
    * If it rejects with the `code` of a broken or refused connection, or of a PostgreSQL that is
    * stopping or starting, it is tried again for a minute. Any other error gets the job's `retries`.
-   * Then the job stops with `SINK_FAILED`, and the next run offers that commit first.
+   * Then the job stops with `SINK_FAILED`, and the next run offers that commit first. It also stops
+   * so, without a retry, when a write has not ended within `stallTimeoutMs`.
    */
   write(commit: {
     /**
