@@ -36,6 +36,16 @@ describe('JSONL output', () => {
     );
   });
 
+  it('treats a toJSON that is not enumerable as any other', () => {
+    const hiding = (json) => Object.defineProperty({ a: 1 }, 'toJSON', { value: () => json });
+    expect(toLine(hiding({ zero: -0 }))).toBe('{"zero":-0.0}\n');
+    expect(toLine({ inner: hiding(2n ** 64n) })).toBe('{"inner":18446744073709551616}\n');
+    for (const json of [undefined, NaN, new Map([[1, 2]])]) {
+      expect(() => toLine(hiding(json))).toThrow('JSON cannot hold');
+      expect(() => toLine([hiding(json)])).toThrow('JSON cannot hold');
+    }
+  });
+
   it('warns once of half a character, and not of text that only looks like one', async () => {
     const warnings = catchWarnings();
     const { encode } = resultLines();

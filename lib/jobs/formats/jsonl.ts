@@ -63,8 +63,8 @@ function flatLines(results: unknown): string | undefined {
   if (!Array.isArray(results)) return undefined;
   let text = '';
   for (const result of results) {
-    if (builtInKindOf(result) !== 'Object' || !Object.values(result).every(isPlainScalar))
-      return undefined;
+    if (builtInKindOf(result) !== 'Object' || hasToJson(result)) return undefined;
+    if (!Object.values(result).every(isPlainScalar)) return undefined;
     text += `${JSON.stringify(result)}\n`;
   }
   return text;
@@ -122,6 +122,7 @@ function toJson(value: unknown, path: Key[], standIn: StandIn): string {
 /** Whether `JSON.stringify`, which is several times as fast as `toJson`, would lose nothing. */
 function isPlain(value: unknown, depth: number): boolean {
   if (!isObject(value)) return isPlainScalar(value);
+  if (hasToJson(value)) return false;
   const kind = depth > MAX_DEPTH ? 'unsupported' : builtInKindOf(value);
   if (kind === 'Array') {
     for (const item of value as unknown[]) if (!isPlain(item, depth + 1)) return false;
@@ -131,6 +132,11 @@ function isPlain(value: unknown, depth: number): boolean {
     }
   }
   return kind === 'Array' || kind === 'Object';
+}
+
+/** One that is not enumerable is among no values, yet `JSON.stringify` writes whatever it gives. */
+function hasToJson(value: object): boolean {
+  return typeof (value as PlainObject).toJSON === 'function';
 }
 
 function isPlainScalar(value: unknown): boolean {
