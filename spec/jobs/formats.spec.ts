@@ -216,6 +216,15 @@ describe('Parquet output', () => {
     expect(await job.results()).toHaveLength(1);
   });
 
+  it("refuses half a character in a column's name, which would become another", async () => {
+    const [one, other] = ['a\ud83d', 'a\ud83e'];
+    for (const result of [{ [one]: 1, [other]: 2 }, { inner: { [one]: 1 } }]) {
+      const job = await giving([result], { format });
+      await refused(job.run(), 'INVALID_RESULT', 'toWellFormed');
+      await refused(job.run({ schema: { [one]: 'float64' } }), 'INVALID_ARGUMENT', 'schema');
+    }
+  });
+
   it('names the value that it cannot hold, though that also spoils the first file', async () => {
     const job = await giving([{ a: 1 }, { b: [new Map()] }], { format });
     await refused(job.run(), 'INVALID_RESULT', 'results[0].b[0]', 'Parquet cannot hold');

@@ -128,6 +128,10 @@ export class Fitting {
   ): InferredType {
     const shape = refine(known ?? null, value);
     if (shape === known) return shape;
+    if (!name.isWellFormed()) {
+      const problem = 'has half of a character in its name, which Parquet cannot hold.';
+      throw invalidResult([...this.#path, name], `${problem} Call toWellFormed() on the name.`);
+    }
     fields.set(name, shape);
     this.#undo.push(() => (known === undefined ? fields.delete(name) : fields.set(name, known)));
     return shape;

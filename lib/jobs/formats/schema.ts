@@ -56,7 +56,9 @@ function isType(type: unknown, depth: number): boolean {
   if (typeof type === 'string') return Object.hasOwn(ELEMENTS, type);
   const isNested = Array.isArray(type) ? type.length === 1 : builtInKindOf(type) === 'Object';
   if (!isNested || depth > MAX_DEPTH) return false;
-  return Object.values(type as object).every((child) => isType(child, depth + 1));
+  return Object.entries(type as object).every(
+    ([name, child]) => name.isWellFormed() && isType(child, depth + 1),
+  );
 }
 
 export function toShape(type: ColumnType): InferredType {
