@@ -1,4 +1,4 @@
-import { describe, expect, it } from 'vitest';
+import { afterAll, beforeAll, describe, expect, it, vi } from 'vitest';
 import { from, mix, paged } from '../../../lib/data/index.js';
 import { watcherOf } from '../../../lib/state/tracked/contract.js';
 import { encodeDelta, IncrementalWorkerState } from '../../../lib/state/index.js';
@@ -23,6 +23,9 @@ function countReads(state, counter) {
 
 describe('a delta costs what changed', () => {
   const shuffled = from(rows).shuffle(MANY);
+  // A concurrent map follows its input at a pace set by the clock. If that stands, it is each row.
+  beforeAll(() => void vi.useFakeTimers({ toFake: ['performance'] }));
+  afterAll(() => void vi.useRealTimers());
 
   it.each([
     ['a shuffle buffer', shuffled],
