@@ -1,5 +1,4 @@
-import { isDeepStrictEqual } from 'node:util';
-import { quote } from '../../errors.js';
+import { describe, DogearError, quote } from '../../errors.js';
 import { ANYTHING, checkArgument, checkOptions, oneOf, type Rule } from '../../options.js';
 import { builtInKindOf } from '../../state/values.js';
 import type { NamedMix } from '../fingerprint.js';
@@ -75,8 +74,8 @@ export function mix(pipelines: Sources, options: MixOptions<object>): Pipeline<u
   const listed = <T>(each: object): T[] =>
     names?.map((name) => (each as Record<string, T>)[name]) ?? [...(each as T[])];
   const sources = listed<Plannable<unknown>>(pipelines);
-  const rule = names ? weightsNamed(names) : weightsListed(sources.length);
-  checkOptions('mix', options, { weights: rule, until: ANYTHING });
+  checkOptions('mix', options, { weights: ANYTHING, until: ANYTHING });
+  if (options.weights !== undefined) checkWeights(options.weights, names, sources.length);
   // JSON would turn a weight of -0 into 0, and so change the fingerprint.
   const weights = options.weights
     ? listed<number>(options.weights).map(Math.abs)
@@ -134,25 +133,36 @@ const PIPELINES: Rule = [
   },
 ];
 
-function weightsListed(count: number): Rule {
-  return [
-    `${count} finite numbers from 0 up, not all 0,`,
-    (value) => Array.isArray(value) && value.length === count && areWeights([...value]),
-  ];
+function checkWeights(weights: unknown, names: string[] | undefined, count: number): void {
+  const found = names ? faultOfNamed(weights, names) : faultOfListed(weights, count);
+  if (found === undefined) return;
+  const expected = names
+    ? `an object with a finite number from 0 up, not all 0, for each of ${names.map(quote).join(', ')} and no other`
+    : `a list of ${count} finite numbers from 0 up, not all 0,`;
+  throw new DogearError('INVALID_ARGUMENT', `mix takes ${expected} as weights; found ${found}.`);
 }
 
-function weightsNamed(names: string[]): Rule {
-  return [
-    `an object with a finite number from 0 up, not all 0, for each of ${names.map(quote).join(', ')} and no other`,
-    (value) =>
-      builtInKindOf(value) === 'Object' &&
-      isDeepStrictEqual(Object.keys(value as object).sort(), names) &&
-      areWeights(Object.values(value as object)),
-  ];
+function faultOfListed(weights: unknown, count: number): string | undefined {
+  if (builtInKindOf(weights) === 'Object') return 'an object, though the pipelines are a list';
+  if (!Array.isArray(weights)) return describe(weights);
+  if (weights.length !== count) return `a list of ${weights.length}`;
+  return faultOfNumbers([...weights], (index) => `at index ${index}`);
 }
 
-function areWeights(values: unknown[]): boolean {
-  if (!values.every((weight) => typeof weight === 'number' && weight >= 0)) return false;
+function faultOfNamed(weights: unknown, names: string[]): string | undefined {
+  if (Array.isArray(weights)) return 'a list, though the pipelines have names';
+  if (builtInKindOf(weights) !== 'Object') return describe(weights);
+  const keys = Object.keys(weights as object);
+  const unknown = keys.find((key) => !names.includes(key));
+  if (unknown !== undefined) return `one for ${quote(unknown)}`;
+  const missing = names.find((name) => !keys.includes(name));
+  if (missing !== undefined) return `none for ${quote(missing)}`;
+  return faultOfNumbers(Object.values(weights as object), (index) => `for ${quote(keys[index])}`);
+}
+
+function faultOfNumbers(values: unknown[], placeOf: (index: number) => string): string | undefined {
+  const bad = values.findIndex((weight) => !Number.isFinite(weight) || (weight as number) < 0);
+  if (bad >= 0) return `${describe(values[bad])} ${placeOf(bad)}`;
   const total = (values as number[]).reduce((sum, weight) => sum + weight);
-  return total > 0 && total < Infinity;
+  return total > 0 && total < Infinity ? undefined : `a sum of ${total}`;
 }

@@ -114,4 +114,22 @@ describe('mix', () => {
   ])('refuses bad arguments (%#)', (pipelines, options, words) => {
     expect(refusal(() => mix(pipelines, options), 'INVALID_ARGUMENT').message).toContain(words);
   });
+
+  it.each([
+    [[a, b], [1], 'a list of 1'],
+    [[a, b], [1, -1], '-1 at index 1'],
+    [[a, b], [0, 0], 'a sum of 0'],
+    [[a, b], [1e308, 1e308], 'a sum of Infinity'],
+    [[a, b], { a: 1, b: 1 }, 'an object, though the pipelines are a list'],
+    [[a, b], null, 'null'],
+    [{ a, b }, [1, 1], 'a list, though the pipelines have names'],
+    [{ a, b }, { a: 1 }, 'none for "b"'],
+    [{ a, b }, { a: 1, B: 1 }, 'one for "B"'],
+    [{ a, b }, { b: '2', a: 1 }, '"2" for "b"'],
+    [{ a, b }, { b: 1, a: NaN }, 'NaN for "a"'],
+    [{ a, b }, 0, '0'],
+  ])('says what is wrong with the weights (%#)', (pipelines, weights, found) => {
+    const make = () => mix(pipelines, { weights, until: 'all' });
+    expect(refusal(make, 'INVALID_ARGUMENT').message).toContain(`found ${found}.`);
+  });
 });
