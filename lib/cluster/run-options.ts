@@ -2,7 +2,15 @@ import { existsSync, statSync } from 'node:fs';
 import { resolve } from 'node:path';
 import type { Writable } from 'node:stream';
 import { DogearError, quoteWhole } from '../errors.js';
-import { A_SIGNAL, checkArgument, checkOptions, integer, type Rule } from '../options.js';
+import {
+  A_SIGNAL,
+  checkArgument,
+  checkOptions,
+  faultOfList,
+  integer,
+  withParts,
+  type Rule,
+} from '../options.js';
 
 /**
  * The options of `cluster.run`.
@@ -69,10 +77,9 @@ export const A_STREAM: Rule = [
   (value) => typeof Object(value).write === 'function',
 ];
 
-const A_COMMAND: Rule = [
-  "a program and its arguments, such as ['node', 'train.js'],",
-  (value) => Array.isArray(value) && !!value[0] && [...value].every(isText),
-];
+const A_COMMAND = withParts("a program and its arguments, such as ['node', 'train.js'],", (words) =>
+  faultOfList(words, (word, index) => isText(word) && (index > 0 || word !== '')),
+);
 
 const RUN_RULES: Record<keyof RunOptions, Rule> = {
   ranks: integer(1, 100_000),

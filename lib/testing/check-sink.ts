@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { inspect, isDeepStrictEqual } from 'node:util';
 import { DogearError } from '../errors.js';
 import type { Id, Sink } from '../jobs/index.js';
-import { A_FUNCTION, checkArgument, checkOptions, type Rule } from '../options.js';
+import { A_FUNCTION, checkArgument, checkOptions, faultOfList, withParts } from '../options.js';
 
 /**
  * What `checkSink` needs to know of a sink and its destination. All four fields are required.
@@ -29,11 +29,9 @@ export interface SinkCheck<Result> {
 type Commit<Result> = Parameters<Sink<Result>['write']>[0];
 type Restart<Result> = SinkCheck<Result>['sink'];
 
-const COMMITS: Rule = [
-  'a list of at least two { results, stale }',
-  (list) =>
-    Array.isArray(list) && list.length > 1 && list.every((one) => Array.isArray(one?.results)),
-];
+const COMMITS = withParts('a list of at least two { results, stale }', (list) =>
+  faultOfList(list, (commit) => Array.isArray(Object(commit).results), 2),
+);
 const RULES = { sink: A_FUNCTION, clear: A_FUNCTION, read: A_FUNCTION, commits: COMMITS };
 
 /** Each writes the last of the commits, and one of them again, as a crash can bring about. */

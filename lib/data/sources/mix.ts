@@ -1,5 +1,13 @@
-import { describe, DogearError, quote } from '../../errors.js';
-import { ANYTHING, checkArgument, checkOptions, oneOf, type Rule } from '../../options.js';
+import { describe, quote } from '../../errors.js';
+import {
+  ANYTHING,
+  checkArgument,
+  checkOptions,
+  faultOfList,
+  oneOf,
+  withParts,
+  type Rule,
+} from '../../options.js';
 import { builtInKindOf } from '../../state/values.js';
 import type { NamedMix } from '../fingerprint.js';
 import { Pipeline } from '../pipeline.js';
@@ -74,8 +82,7 @@ export function mix(pipelines: Sources, options: MixOptions<object>): Pipeline<u
   const listed = <T>(each: object): T[] =>
     names?.map((name) => (each as Record<string, T>)[name]) ?? [...(each as T[])];
   const sources = listed<Plannable<unknown>>(pipelines);
-  checkOptions('mix', options, { weights: ANYTHING, until: ANYTHING });
-  if (options.weights !== undefined) checkWeights(options.weights, names, sources.length);
+  checkOptions('mix', options, { weights: weightsRule(names, sources.length), until: ANYTHING });
   // JSON would turn a weight of -0 into 0, and so change the fingerprint.
   const weights = options.weights
     ? listed<number>(options.weights).map(Math.abs)
@@ -124,22 +131,24 @@ function fingerprintNamed(
   return { source: 'mix', branches, until, undivided };
 }
 
-const PIPELINES: Rule = [
+const isPipeline = (item: unknown): boolean => Boolean(Object(item)[PLAN]);
+
+const PIPELINES = withParts(
   'an array or object of one or more pipelines, such as from(rows),',
   (value) => {
-    if (!Array.isArray(value) && builtInKindOf(value) !== 'Object') return false;
-    const items = Array.isArray(value) ? [...value] : Object.values(value as object);
-    return items.length > 0 && items.every((item) => item?.[PLAN]);
+    if (builtInKindOf(value) !== 'Object') return faultOfList(value, isPipeline);
+    const entries = Object.entries(value as object);
+    if (entries.length === 0) return 'an empty object';
+    const bad = entries.find(([, item]) => !isPipeline(item));
+    return bad && `${describe(bad[1])} for ${quote(bad[0])}`;
   },
-];
+);
 
-function checkWeights(weights: unknown, names: string[] | undefined, count: number): void {
-  const found = names ? faultOfNamed(weights, names) : faultOfListed(weights, count);
-  if (found === undefined) return;
-  const expected = names
-    ? `an object with a finite number from 0 up, not all 0, for each of ${names.map(quote).join(', ')} and no other`
-    : `a list of ${count} finite numbers from 0 up, not all 0,`;
-  throw new DogearError('INVALID_ARGUMENT', `mix takes ${expected} as weights; found ${found}.`);
+function weightsRule(names: string[] | undefined, count: number): Rule {
+  const listed = `a list of ${count} finite numbers from 0 up, not all 0,`;
+  if (!names) return withParts(listed, (weights) => faultOfListed(weights, count));
+  const named = `an object with a finite number from 0 up, not all 0, for each of ${names.map(quote).join(', ')} and no other`;
+  return withParts(named, (weights) => faultOfNamed(weights, names));
 }
 
 function faultOfListed(weights: unknown, count: number): string | undefined {

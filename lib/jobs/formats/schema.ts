@@ -1,8 +1,8 @@
 /** The types of a job's Parquet columns, as users write them and as checkpoints keep them. */
 import type { SchemaElement } from 'hyparquet-writer';
-import { quoteWhole, warn } from '../../errors.js';
-import type { Rule } from '../../options.js';
-import { builtInKindOf, MAX_DEPTH, type Key } from '../../state/values.js';
+import { describe, quoteWhole, warn } from '../../errors.js';
+import { withParts } from '../../options.js';
+import { builtInKindOf, formatPath, MAX_DEPTH, type Key } from '../../state/values.js';
 
 const ELEMENTS = {
   boolean: { type: 'BOOLEAN' },
@@ -47,18 +47,24 @@ export interface Schema {
 export type InferredType = Scalar | 'whole' | null | [InferredType] | Fields;
 export type Fields = Map<string, InferredType>;
 
-export const A_SCHEMA: Rule = [
+export const A_SCHEMA = withParts(
   `an object of column types (${Object.keys(ELEMENTS).join(', ')}, [type] or { name: type })`,
-  (value) => builtInKindOf(value) === 'Object' && isType(value, 0),
-];
+  (value) => (builtInKindOf(value) === 'Object' ? faultOfType(value, []) : describe(value)),
+);
 
-function isType(type: unknown, depth: number): boolean {
-  if (typeof type === 'string') return Object.hasOwn(ELEMENTS, type);
-  const isNested = Array.isArray(type) ? type.length === 1 : builtInKindOf(type) === 'Object';
-  if (!isNested || depth > MAX_DEPTH) return false;
-  return Object.entries(type as object).every(
-    ([name, child]) => name.isWellFormed() && isType(child, depth + 1),
-  );
+function faultOfType(type: unknown, path: Key[]): string | undefined {
+  if (typeof type === 'string' && Object.hasOwn(ELEMENTS, type)) return undefined;
+  const place = formatPath(path, 'schema');
+  if (Array.isArray(type) && type.length !== 1) return `a list of ${type.length} at ${place}`;
+  if (!Array.isArray(type) && builtInKindOf(type) !== 'Object')
+    return `${describe(type)} at ${place}`;
+  if (path.length > MAX_DEPTH) return `a type that is nested too deeply at ${place}`;
+  for (const [name, child] of Object.entries(type as object)) {
+    if (!name.isWellFormed()) return `a name with half of a character in ${place}`;
+    const fault = faultOfType(child, [...path, Array.isArray(type) ? 0 : name]);
+    if (fault) return fault;
+  }
+  return undefined;
 }
 
 export function toShape(type: ColumnType): InferredType {

@@ -1,15 +1,14 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { Rule } from '../../../options.js';
+import { faultOfList, withParts } from '../../../options.js';
 import type { PlainObject } from '../../../state/values.js';
 
-export const COLUMN_NAMES: Rule = [
-  'a list of different column names',
-  (names) =>
-    Array.isArray(names) &&
-    names.length > 0 &&
-    names.every((name) => typeof name === 'string') &&
-    new Set(names).size === names.length,
-];
+export const COLUMN_NAMES = withParts('a list of different column names', (names) => {
+  const seen = new Set<string>();
+  return faultOfList(
+    names,
+    (name) => typeof name === 'string' && !seen.has(name) && !!seen.add(name),
+  );
+});
 
 /**
  * A row to copy and fill in. The copy has its keys already, so that it need not grow key by key,

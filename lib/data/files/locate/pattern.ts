@@ -1,7 +1,7 @@
 import { unescape } from 'node:querystring';
 import { fileURLToPath } from 'node:url';
 import { DogearError, quote } from '../../../errors.js';
-import { checkArgument, type Rule } from '../../../options.js';
+import { checkArgument, faultOfList, withParts } from '../../../options.js';
 
 /**
  * A path, a glob, a `file:`, `s3://`, `http(s)://` or `hf://` URL, or a list of them. A list is
@@ -62,14 +62,14 @@ export type Commits = Record<string, string>;
 
 export const HTTP_URL = /^https?:\/\//i;
 
-const FILES: Rule = [
-  'a path, a glob, a URL or a list of them',
-  (files) => {
-    const list = [files].flat();
-    const isName = (name: unknown): boolean => typeof name === 'string' && name !== '';
-    return list.length > 0 && list.every((name) => isName(name) || name instanceof URL);
-  },
-];
+const isName = (name: unknown): boolean =>
+  name instanceof URL || (typeof name === 'string' && name !== '');
+
+const FILES = withParts('a path, a glob, a URL or a list of them', (files) => {
+  if (isName(files)) return undefined;
+  // A list may have holes, which `flat` leaves out.
+  return faultOfList(Array.isArray(files) ? files.flat(0) : files, isName);
+});
 
 /** Checks a source's first argument. */
 export function toPatterns(source: string, files: Files): Pattern[] {
