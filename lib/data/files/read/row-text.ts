@@ -7,6 +7,8 @@ type TextOf = (start: number, end: number) => string;
 
 const PIECE_BYTES = 2 ** 11;
 const LINE_END_BYTES = 2;
+/** So many bytes are tested at once. */
+const STRIDE = 32;
 const HIGH_BIT = 0x80;
 const HIGH_BITS = 0x80808080 | 0;
 
@@ -35,7 +37,7 @@ export function rowDecoder(encoding: Encoding, bytes: Buffer, units: string | un
 /** Where the ASCII that begins at `start` ends. */
 function endOfAscii(view: DataView, start: number, end: number): number {
   let at = start;
-  while (at + 8 <= end && areEightAscii(view, at)) at += 8;
+  while (at + STRIDE <= end && isAsciiStride(view, at)) at += STRIDE;
   while (at < end && view.getUint8(at) < HIGH_BIT) at++;
   return at;
 }
@@ -43,13 +45,18 @@ function endOfAscii(view: DataView, start: number, end: number): number {
 /** Where the ASCII that goes up to `end` begins. */
 function startOfAscii(view: DataView, start: number, end: number): number {
   let at = end;
-  while (at - 8 >= start && areEightAscii(view, at - 8)) at -= 8;
+  while (at - STRIDE >= start && isAsciiStride(view, at - STRIDE)) at -= STRIDE;
   while (at > start && view.getUint8(at - 1) < HIGH_BIT) at--;
   return at;
 }
 
-function areEightAscii(view: DataView, at: number): boolean {
-  return ((view.getInt32(at, true) | view.getInt32(at + 4, true)) & HIGH_BITS) === 0;
+function isAsciiStride(view: DataView, at: number): boolean {
+  return ((bitsOf16(view, at) | bitsOf16(view, at + 16)) & HIGH_BITS) === 0;
+}
+
+function bitsOf16(view: DataView, at: number): number {
+  const first = view.getInt32(at, true) | view.getInt32(at + 4, true);
+  return first | view.getInt32(at + 8, true) | view.getInt32(at + 12, true);
 }
 
 /**
