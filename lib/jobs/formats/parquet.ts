@@ -38,7 +38,7 @@ export class ParquetFormat implements OutputFormat<PlainObject[]> {
   }
 
   async toFile(pieces: PlainObject[][]): Promise<Uint8Array> {
-    return writeParquet(await (this.#agreeing ??= this.#settle()), pieces.flat());
+    return writeParquet(await (this.#agreeing ??= this.#settle()), pieces);
   }
 
   async #settle(): Promise<Fields> {
@@ -57,27 +57,37 @@ export class ParquetFormat implements OutputFormat<PlainObject[]> {
   }
 }
 
-function writeParquet(columns: Fields, rows: PlainObject[]): Uint8Array {
+function writeParquet(columns: Fields, pieces: PlainObject[][]): Uint8Array {
   const [{ name, num_children }, ...elements] = toElements('root', columns);
+  const data = toColumns(columns, pieces);
   const file = parquetWriteBuffer({
     schema: [{ name, num_children }, ...elements],
-    columnData: [...columns].map(([name, shape]) => {
-      const elements = toElements(name, shape);
-      const values = rows.map((row) => row[name]);
-      return {
-        name,
-        data: elements.some(needsConverting)
-          ? values.map((value) => convert(value, shape))
-          : values,
-        // The writer's dictionary takes 0 and -0 for one value.
-        encoding: elements.some(isFloat) ? 'PLAIN' : undefined,
-      };
-    }),
+    columnData: [...columns].map(([name, shape], index) => ({
+      name,
+      data: data[index],
+      // The writer's dictionary takes 0 and -0 for one value.
+      encoding: toElements(name, shape).some(isFloat) ? 'PLAIN' : undefined,
+    })),
     rowGroupSize: ROWS_IN_A_GROUP,
     // The writer's own takes more time than all else that it does.
     compressors: { SNAPPY: snappyCompressor() },
   });
   return new Uint8Array(file);
+}
+
+/** It visits each row once, since a file's rows are too many for the processor's cache. */
+function toColumns(fields: Fields, pieces: PlainObject[][]): unknown[][] {
+  const columns = [...fields].map(([name, shape]) => ({
+    name,
+    shape: toElements(name, shape).some(needsConverting) ? shape : null,
+    values: [] as unknown[],
+  }));
+  for (const rows of pieces) {
+    for (const row of rows) {
+      for (const { name, shape, values } of columns) values.push(convert(row[name], shape));
+    }
+  }
+  return columns.map(({ values }) => values);
 }
 
 /**
