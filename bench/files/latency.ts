@@ -10,8 +10,24 @@ import { inTurns, type Setting } from './setting.js';
 
 const SMALL_BYTES = 500_000;
 
+interface Server extends Disposable {
+  /** Copies of a file, whose requests take `millis`. They are new each time, so nothing is cached. */
+  urlsOf(name: string, copies: number, millis: number): string;
+}
+
+export async function serve(folder: string): Promise<Server> {
+  const server = fork(new URL('server.js', import.meta.url), [folder]);
+  const [port] = await once(server, 'message');
+  let run = 0;
+  return {
+    // The server ignores what follows a name, so that one file stands for many.
+    urlsOf: (name, copies, millis) =>
+      `http://127.0.0.1:${port}/${millis}/${name}/${run++}/{1..${copies}}`,
+    [Symbol.dispose]: () => server.disconnect(),
+  };
+}
+
 export async function latency({ sample, folder, bytes, rounds }: Setting): Promise<void> {
-  // The server ignores what follows a name, so that one file stands for many.
   const cases: [name: string, file: Sample, copies: number, shuffle?: boolean][] = [
     ['JSONL', sample(), 3],
     ['JSONL, shuffle: true', sample(), 3, true],
@@ -19,20 +35,16 @@ export async function latency({ sample, folder, bytes, rounds }: Setting): Promi
     ['JSONL, zstd', sample({ codec: 'zstd' }), 3],
     ['Parquet', sample({ format: 'parquet' }), 3],
   ];
-  const server = fork(new URL('server.js', import.meta.url), [folder]);
-  const [port] = await once(server, 'message');
+  using server = await serve(folder);
   const table: Record<string, string>[] = [];
-  let run = 0;
   for (const [name, file, copies, shuffle] of cases) {
     const entrants = [0, 50].map((millis) => () => {
-      // Each run has new URLs, so that it too must take its samples.
-      const path = `http://127.0.0.1:${port}/${millis}/${basename(file.path)}/${run++}/{1..${copies}}`;
+      const path = server.urlsOf(basename(file.path), copies, millis);
       return timeLoader({ ...file, path, rows: copies * file.rows }, { shuffle });
     });
     const [near, far] = await inTurns(Math.min(rounds, 3), entrants);
     const Ratio = atLeast(median(near) / median(far), 0.6);
     table.push({ Data: name, 'At once, ms': spreadOf(near), 'After 50 ms': spreadOf(far), Ratio });
   }
-  server.disconnect();
   printTable('Three times the size over HTTP, listing and sampling included', table);
 }

@@ -2,17 +2,18 @@
 import { execFileSync } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
 import { createReadStream, createWriteStream } from 'node:fs';
-import { join } from 'node:path';
+import { basename, join } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import { fileURLToPath } from 'node:url';
 import { extract, pack } from 'tar-stream';
+import { serve } from '../files/latency.js';
 import { inTurns, millisOf } from '../files/setting.js';
 import { atLeast, atMost, figure, printTable } from '../report.js';
 import { median, spreadOf } from '../turns.js';
 import { commandFor, parseCount, scratchFolder } from '../setup.js';
 import { BATCH_SIZE, readShards, type Pass } from './pass.js';
 
-const { parts, megabytes, rounds } = commandFor('bench:formats', ['speed', 'memory'])
+const { parts, megabytes, rounds } = commandFor('bench:formats', ['speed', 'memory', 'latency'])
   .option('--megabytes <count>', 'the size of a shard', parseCount, 100)
   .option('--rounds <count>', 'passes for each entrant, of which the median counts', parseCount, 5)
   .parse()
@@ -91,4 +92,25 @@ if (parts.includes('memory')) {
     });
   }
   printTable('Memory and state, in a process of its own', table);
+}
+
+if (parts.includes('latency')) {
+  const table: Record<string, string>[] = [];
+  using server = await serve(folder);
+  for (const size of [0.5, 5, 50]) {
+    const { path, rows } = await writeShard(size * 1e6, 3000);
+    const copies = Math.ceil((3 * megabytes) / size);
+    const entrants = [0, 50].map((millis) => () => {
+      const urls = server.urlsOf(basename(path), copies, millis);
+      return millisOf(copies * rows, async () => (await readShards([urls])).rows);
+    });
+    const [near, far] = await inTurns(rounds, entrants);
+    table.push({
+      'Shard, MB': figure(size),
+      'At once, ms': spreadOf(near),
+      'After 50 ms': spreadOf(far),
+      Ratio: atLeast(median(near) / median(far), 0.6),
+    });
+  }
+  printTable('Three times the size over HTTP, listing and sampling included', table);
 }

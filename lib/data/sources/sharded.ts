@@ -112,31 +112,46 @@ export interface Shards<Row, Shard, Position> {
   width: number;
 }
 
+/** A partition's shards. */
+interface Deal {
+  count: number;
+  /** Where its `nth` shard is among all. */
+  indexOf(nth: number): number;
+  /** It keeps every `of`-th row of a shard, from row `own` on. */
+  seat: { own: number; of: number };
+}
+
 /**
  * Deals the shards out to the partitions in turn. If there are too few for that, several partitions
  * read each one, and its rows are dealt out. Stored loader states rely on both.
  */
+export function dealShards(length: number, pass: Pass): Deal {
+  const { partition, partitions } = pass;
+  const order = pass.shuffle ? permutation(fold(pass.key, 0), length) : (place: number) => place;
+  const isShared = length > 0 && length < partitions;
+  const first = isShared ? partition % length : partition;
+  return {
+    count: isShared ? 1 : shareOf(length, partition, partitions),
+    indexOf: (nth) => order(first + nth * partitions),
+    seat: isShared
+      ? { own: Math.floor(partition / length), of: shareOf(partitions, first, length) }
+      : { own: 0, of: 1 },
+  };
+}
+
 export function openShards<Row, Shard, Position>(
   source: Shards<Row, Shard, Position>,
   pass: Pass,
   state: unknown,
 ): Cursor<Row> {
-  const { length } = source.shards;
-  const { partition, partitions } = pass;
-  const order = pass.shuffle ? permutation(fold(pass.key, 0), length) : (place: number) => place;
-  const isShared = length > 0 && length < partitions;
-  const first = isShared ? partition % length : partition;
-  const seat = isShared
-    ? { own: Math.floor(partition / length), of: shareOf(partitions, first, length) }
-    : { own: 0, of: 1 };
-  const count = isShared ? 1 : shareOf(length, partition, partitions);
+  const { count, indexOf, seat } = dealShards(source.shards.length, pass);
   const ended = { shards: 0, rows: 0 };
   const onEnd = (rows: number): void => {
     ended.shards++;
     ended.rows += rows;
   };
   const open = (nth: number, saved: unknown): Cursor<Row> =>
-    openShard(source, order(first + nth * partitions), seat, saved as ShardState<Position>, onEnd);
+    openShard(source, indexOf(nth), seat, saved as ShardState<Position>, onEnd);
   const cursor = interleave({ count, open }, source.width, pass, state);
   // A shard in hand is taken to be as long as those that have ended.
   pass.watch?.(() => {
@@ -157,11 +172,10 @@ interface ShardState<Position> {
   position: Position | null;
 }
 
-/** Gives every `seat.of`-th row of a shard, from row `seat.own` on. */
 function openShard<Row, Shard, Position>(
   { name, shards, read }: Shards<Row, Shard, Position>,
   index: number,
-  seat: { own: number; of: number },
+  seat: Deal['seat'],
   state: ShardState<Position> | undefined,
   onEnd: (rows: number) => void,
 ): Cursor<Row> {

@@ -1,10 +1,13 @@
 import { execFileSync } from 'node:child_process';
+import { createHash, randomBytes } from 'node:crypto';
 import { linkSync, readFileSync, symlinkSync, truncateSync } from 'node:fs';
 import { gzipSync } from 'node:zlib';
-import { describe, expect, it } from 'vitest';
+import { describe, expect, it, vi } from 'vitest';
 import { webdataset } from '../../../lib/data/files/formats/webdataset.js';
 import { TarParser } from '../../../lib/data/files/formats/tar.js';
+import { open, pull, rejection } from '../read.js';
 import { expectRefusal, fileOf, fingerprint, folderOf, read, rowsOf, sharesOf } from './reading.js';
+import { begin, listen, nameOf, serving } from './server.js';
 import { collectWarnings } from './warnings.js';
 
 const warnings = collectWarnings();
@@ -172,5 +175,78 @@ describe('a bad shard', () => {
   it('is refused for a sample that has one field twice', async () => {
     const file = fileOf(tarOf({ 'a.jpg': '1', 'a.JPG': '2' }));
     await expectRefusal(webdataset(file), 'AMBIGUOUS_FILE', /"a.JPG" twice/);
+  });
+});
+
+describe('shards on a server', () => {
+  /** Each holds three samples of about this size. */
+  const shardsOf = (...sizes: number[]) =>
+    sizes.map((size, shard) =>
+      samples(3, `${shard}-`).map((row) => ({ ...row, jpg: new Uint8Array(randomBytes(size)) })),
+    );
+  const digestsOf = (rows) =>
+    rows.map(({ __key__, jpg }) => `${__key__} ${createHash('md5').update(jpg).digest('hex')}`);
+
+  it.each([
+    [1, true],
+    [3, true],
+    [2, false],
+  ])(
+    'give the rows of local ones from any state (interleave %i, ranges %s)',
+    async (interleave, ranges) => {
+      const files = Object.fromEntries(
+        shardsOf(10, 3.2e6, 600_000, 1000, 1.1e6, 0).map((rows, i) => [
+          i,
+          i === 2 ? gzipSync(shardOf(rows)) : shardOf(rows),
+        ]),
+      );
+      const { url } = await listen(serving(files, { ranges }));
+      const [remote, local] = [url, folderOf(files)].map((at) =>
+        webdataset(`${at}/{0..5}`, { interleave }),
+      );
+      for (const pass of [{}, { shuffle: true, partition: 1, partitions: 2 }]) {
+        const expected = digestsOf(await rowsOf(local, pass));
+        expect(expected).toHaveLength(pass.partitions ? 9 : 18);
+        for (const limit of [1, 6]) {
+          const { rows, state } = await read(remote, { ...pass, limit });
+          expect(digestsOf([...rows, ...(await rowsOf(remote, { ...pass, state }))])).toEqual(
+            expected,
+          );
+        }
+      }
+    },
+  );
+
+  it('are fetched before their turn within a bound, until the cursor is closed', async () => {
+    const shard = shardOf(shardsOf(300_000)[0]);
+    const held = new Set();
+    const asked = new Set();
+    const { url } = await listen((request, response) => {
+      const body = begin(request, response, shard, { etag: false });
+      if (body.length < shard.length || nameOf(request) === '0') return response.end(body);
+      asked.add(nameOf(request));
+      held.add(response);
+      response.on('close', () => held.delete(response));
+    });
+    const cursor = await open(webdataset(`${url}/{0..99}`));
+    expect((await cursor.next()).__key__).toBe('0-0');
+    await vi.waitFor(() => expect(held.size).toBeGreaterThan(24), 20_000);
+    expect(asked.size * shard.length).toBeLessThan(36e6);
+    await cursor.close();
+    await vi.waitFor(() => expect(held.size).toBe(0), 5000);
+  });
+
+  it('give the rows before one that is refused, and then its error', async () => {
+    const shard = shardOf(shardsOf(3e6)[0]);
+    let isPlanned = false;
+    const { url } = await listen((request, response) => {
+      if (isPlanned && nameOf(request) === '1') response.writeHead(403).end();
+      else response.end(begin(request, response, shard, { etag: false }));
+    });
+    const cursor = await open(webdataset(`${url}/{0..2}`));
+    isPlanned = true;
+    expect(await pull(cursor, 3)).toHaveLength(3);
+    expect(await rejection(pull(cursor), 'UNREADABLE_FILE')).toContain('403');
+    await cursor.close();
   });
 });

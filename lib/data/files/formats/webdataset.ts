@@ -1,25 +1,24 @@
 import { DogearError, quote, quoteWhole } from '../../../errors.js';
 import { checkOptions } from '../../../options.js';
 import { setOwn, type PlainObject } from '../../../state/values.js';
-import { INTERLEAVE } from '../../interleave.js';
+import { INTERLEAVE, type InterleaveState } from '../../interleave.js';
 import { Pipeline } from '../../pipeline.js';
-import { openShards } from '../../sources/sharded.js';
+import type { Awaitable, Cursor, Pass } from '../../plan.js';
+import { dealShards, openShards } from '../../sources/sharded.js';
 import { ambiguous, unreadable } from '../file.js';
 import { toPatterns, type Files } from '../locate/pattern.js';
 import { contentOf, headOf } from '../read/bytes.js';
+import { CHUNK_BYTES, withFirstChunks } from '../read/chunks.js';
 import { findFileSet } from '../read/file-set.js';
 import type { SampledFile } from '../read/fingerprint.js';
 import { refuseOtherKind } from '../read/kind.js';
-import { aheadBytes } from '../read/look-ahead.js';
+import { aheadBytes, LookAhead } from '../read/look-ahead.js';
 import { warnOnce } from '../warn-once.js';
 import { TarParser, type TarMember } from './tar.js';
 
 /** The options of {@link webdataset}. */
 export interface WebDatasetOptions {
-  /**
-   * How many shards each partition draws from at once, from 1 to 4,096. Only open shards are
-   * fetched ahead, so raise it for small shards on a server. Default: 1.
-   */
+  /** How many shards each partition draws from at once, from 1 to 4,096. Default: 1. */
   interleave?: number;
 }
 
@@ -31,6 +30,8 @@ const KEY_AND_FIELD = /^((?:.*\/)?[^./]+)\.([^/]*)$/s;
 const METADATA = /^__[^/]*__(\/|$)/;
 /** How many of a shard's first keys are remembered, to see whether one comes again. */
 const WATCHED_KEYS = 256;
+/** For each open shard, the starts of so many large ones are fetched ahead. */
+const SHARDS_AHEAD = 4;
 
 /**
  * The samples of tar shards, in the ustar, GNU or pax form, as the WebDataset format groups them:
@@ -73,21 +74,47 @@ export function webdataset<Row = WebDatasetRow>(
       },
       fresh: true,
       endless: false,
-      open(pass, state) {
-        const read = (shard: SampledFile, offset = 0): AsyncIterable<[Row, number]> =>
-          samplesOf<Row>(shard, offset, aheadBytes(pass) / width);
-        return openShards({ name: 'webdataset', shards, read, width }, pass, state);
-      },
+      open: (pass, state) => openArchives<Row>(shards, width, pass, state),
     };
   });
 }
 
+/** The starts of the partition's next shards are fetched from a server before their turn. */
+function openArchives<Row>(
+  shards: SampledFile[],
+  width: number,
+  pass: Pass,
+  state: unknown,
+): Cursor<Row> {
+  const { count, indexOf } = dealShards(shards.length, pass);
+  const own = Array.from({ length: count }, (_, nth) => shards[indexOf(nth)]);
+  const turns = new Map(own.map((shard, nth) => [shard, nth]));
+  const share = aheadBytes(pass) / width;
+  const chunks = Math.ceil(share / SHARDS_AHEAD / CHUNK_BYTES);
+  const ahead = new LookAhead({
+    count,
+    budget: aheadBytes(pass),
+    bytesOf: (nth) => (own[nth].remote ? Math.min(own[nth].size, chunks * CHUNK_BYTES) : Infinity),
+    start: async (nth, signal) =>
+      own[nth].remote ? withFirstChunks(own[nth], chunks, signal) : own[nth],
+  });
+  ahead.passOver((state as InterleaveState | undefined)?.begun ?? 0);
+  const read = (shard: SampledFile, offset = 0): AsyncIterable<[Row, number]> =>
+    samplesOf<Row>(offset > 0 ? shard : ahead.take(turns.get(shard) as number), offset, share);
+  const cursor = openShards({ name: 'webdataset', shards, read, width }, pass, state);
+  return {
+    ...cursor,
+    close: async () => void (await Promise.all([cursor.close(), ahead.close()])),
+  };
+}
+
 /** Gives each sample from `start` on, with the offset in the archive at which its last file ends. */
 async function* samplesOf<Row>(
-  file: SampledFile,
+  shard: Awaitable<SampledFile>,
   start: number,
   ahead: number,
 ): AsyncGenerator<[Row, number], void> {
+  const file = await shard;
   const { location } = file;
   const archive = new TarParser(location, start);
   const firstFields = new Map<string, string>();

@@ -40,14 +40,20 @@ export async function* chunksOf(
   }
 }
 
-/** The same file, with the first chunk that `chunksOf` asks for already in memory. */
-export async function withFirstChunk<File extends DataFile>(
+/** The same file, with the first `count` chunks that `chunksOf` asks for already in memory. */
+export async function withFirstChunks<File extends DataFile>(
   file: File,
+  count: number,
   signal: AbortSignal,
 ): Promise<File> {
-  const isWhole = Math.round(file.size / CHUNK_BYTES) <= 1;
-  if (file.stream && !isWhole) return file;
-  const first = await file.read(0, isWhole ? file.size : CHUNK_BYTES, signal);
+  const all = Math.max(1, Math.round(file.size / CHUNK_BYTES));
+  if (file.stream && all > 1) return file;
+  const isWhole = all <= count;
+  const chunks = Array.from({ length: Math.min(count, all) }, (_, index) => {
+    const start = index * CHUNK_BYTES;
+    return file.read(start, index === all - 1 ? file.size : start + CHUNK_BYTES, signal);
+  });
+  const first = Buffer.concat(await Promise.all(chunks));
   const read: DataFile['read'] = async (start, end, signal) =>
     isWhole || end <= first.length ? first.subarray(start, end) : file.read(start, end, signal);
   return { ...file, read, stream: undefined };

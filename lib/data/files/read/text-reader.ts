@@ -1,6 +1,6 @@
 import { setMaxListeners } from 'node:events';
 import { ByteReader } from './bytes.js';
-import { CHUNK_BYTES, withFirstChunk } from './chunks.js';
+import { CHUNK_BYTES, withFirstChunks } from './chunks.js';
 import type { Mark, Window, WindowReader } from './cursor.js';
 import type { SampledFile } from './fingerprint.js';
 import { LookAhead } from './look-ahead.js';
@@ -116,7 +116,7 @@ export class TextReader<Row> implements WindowReader<Row, TextMark> {
   async #prepare(piece: number, signal: AbortSignal): Promise<Prepared<Row>> {
     const { file } = this.pieces[piece];
     if (!file.remote || file.compression !== 'zstd') return { open: await this.#open(piece) };
-    return { fetched: await withFirstChunk(file, signal) };
+    return { fetched: await withFirstChunks(file, 1, signal) };
   }
 
   async #begin(piece: number): Promise<OpenPiece<Row> | undefined> {
