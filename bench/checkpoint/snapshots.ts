@@ -89,8 +89,12 @@ async function timeLoads(setup: Setup): Promise<{ base: number; ratio: number }>
   while (!recorder.parts.at(-1)?.whole);
   const steps = await store.steps();
   const times = steps.map((): number[] => []);
-  for (let round = 0; round < 2 + 300_000 / setup.buffer; round++) {
-    for (const [i, step] of steps.entries()) times[i].push(await millisOf(() => reader.load(step)));
+  for (let round = 0; round < 8 + 300_000 / setup.buffer; round++) {
+    // Each round starts one further, or the major collections would always fall on the same steps.
+    for (let turn = round; turn < round + steps.length; turn++) {
+      const i = turn % steps.length;
+      times[i].push(await millisOf(() => reader.load(steps[i])));
+    }
   }
   deepStrictEqual((await store.load())?.state, { loader: loader.stateDict() });
   await loader.close();

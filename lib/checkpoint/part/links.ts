@@ -9,7 +9,7 @@ const FOLDED_AT_ONCE = 8;
 /** Larger deltas soon weigh enough for a new base, and are not worth holding in memory till then. */
 const LARGEST_FOLDED = { share: 1 / 16, least: 64 * 1024, most: 16 * 1024 * 1024 };
 /** A chain may add this share to the time that its base takes to load. */
-const MOST_ADDED = 0.7;
+const MOST_ADDED = 0.55;
 
 interface Link {
   sequence: number;
