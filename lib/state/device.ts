@@ -3,7 +3,7 @@ import type { Piece } from './delta.js';
 import type { Trail } from './path.js';
 import type { HostTensor, LiveTensor, Tensor } from './tensor-types.js';
 
-/** Below this many bytes a download is quicker than the ops. docs/performance.md has the figures. */
+/** Below about this size a download is quicker than the ops. docs/performance.md has the figures. */
 export const SMALLEST_ON_DEVICE = 2 * 1024 * 1024;
 
 /** A tensor that keeps its shape is compared, fetched and patched in blocks of this many values. */
