@@ -121,11 +121,17 @@ export function quoteWhole(text: string): string {
   );
 }
 
-/** Names a value for a message, without showing what an object holds. */
+/** Names a value for a message, without showing what an object holds, or a URL's secrets. */
 export function describe(value: unknown): string {
-  if (typeof value === 'string') return quote(value);
+  if (typeof value === 'string') return mayHoldSecrets(value) ? 'a URL' : quote(value);
   if (typeof value === 'function' || typeof value === 'symbol') return `a ${typeof value}`;
   if (typeof value !== 'object' || value === null) return String(value);
   const name: unknown = Object.getPrototypeOf(value)?.constructor?.name;
   return typeof name === 'string' && name ? `an instance of ${quote(name)}` : 'an object';
+}
+
+/** Whether a text has a URL with a password, a query or a fragment. */
+function mayHoldSecrets(text: string): boolean {
+  const start = text.indexOf('://');
+  return start >= 0 && /[@?#]/.test(text.slice(start));
 }

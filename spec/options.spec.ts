@@ -16,6 +16,9 @@ it.each([
   ['"a" at index 2', () => csv('a.csv', { header: true, names: ['a', 'b', 'a'] })],
   ['a function at index 1', () => mix([from([1]), () => from([2])], { until: 'all' })],
   ['"code.jsonl" for "code"', () => mix({ web: from([1]), code: 'code.jsonl' }, { until: 'all' })],
+  ['a URL at index 0', () => mix(['https://me:secret@host/a.jsonl'], { until: 'all' })],
+  ['a URL for "web"', () => mix({ web: 'https://host/a.jsonl?sig=secret' }, { until: 'all' })],
+  ['"s3://bucket/a.jsonl" at index 0', () => mix(['s3://bucket/a.jsonl'], { until: 'all' })],
   ['"int" at schema.meta.ids[0]', () => withSchema({ text: 'string', meta: { ids: ['int'] } })],
   ['a list of 2 at schema.pair', () => withSchema({ pair: ['int32', 'int32'] })],
 ])('a refused list or object names its wrong part: %s', async (found, call) => {

@@ -77,8 +77,16 @@ export const A_STREAM: Rule = [
   (value) => typeof Object(value).write === 'function',
 ];
 
-const A_COMMAND = withParts("a program and its arguments, such as ['node', 'train.js'],", (words) =>
-  faultOfList(words, (word, index) => isText(word) && (index > 0 || word !== '')),
+const A_COMMAND = withParts(
+  "a program and its arguments, such as ['node', 'train.js'],",
+  (words) => {
+    // An argument may be a key, so it is not shown.
+    const bad = Array.isArray(words)
+      ? words.findIndex((word) => typeof word === 'string' && !isText(word))
+      : -1;
+    if (bad >= 0) return `a NUL character at index ${bad}`;
+    return faultOfList(words, (word, index) => isText(word) && (index > 0 || word !== ''));
+  },
 );
 
 const RUN_RULES: Record<keyof RunOptions, Rule> = {

@@ -68,6 +68,7 @@ describe('cluster.run', () => {
     ['node train.js', {}, /such as \['node', 'train.js'\]/],
     [[], {}, /a program and its arguments/],
     [['node', 1], {}, /a program and its arguments/],
+    [['node', '--key=secret\0'], {}, /found a NUL character at index 1\.$/],
     [['node'], { ranks: 1.5 }, /as ranks; found 1.5/],
     [['node'], { env: { A: 1 } }, /as env/],
     [['node'], { cwd: '/no/such/folder' }, /no folder at "\/no\/such\/folder"/],
