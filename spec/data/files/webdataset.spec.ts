@@ -1,6 +1,7 @@
 import { execFileSync } from 'node:child_process';
 import { createHash, randomBytes } from 'node:crypto';
 import { linkSync, readFileSync, symlinkSync, truncateSync } from 'node:fs';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { gzipSync } from 'node:zlib';
 import { describe, expect, it, vi } from 'vitest';
 import { webdataset } from '../../../lib/data/files/formats/webdataset.js';
@@ -217,24 +218,32 @@ describe('shards on a server', () => {
     },
   );
 
-  it('are fetched before their turn within a bound, until the cursor is closed', async () => {
-    const shard = shardOf(shardsOf(300_000)[0]);
-    const held = new Set();
-    const asked = new Set();
-    const { url } = await listen((request, response) => {
-      const body = begin(request, response, shard, { etag: false });
-      if (body.length < shard.length || nameOf(request) === '0') return response.end(body);
-      asked.add(nameOf(request));
-      held.add(response);
-      response.on('close', () => held.delete(response));
-    });
-    const cursor = await open(webdataset(`${url}/{0..99}`));
-    expect((await cursor.next()).__key__).toBe('0-0');
-    await vi.waitFor(() => expect(held.size).toBeGreaterThan(24), 20_000);
-    expect(asked.size * shard.length).toBeLessThan(36e6);
-    await cursor.close();
-    await vi.waitFor(() => expect(held.size).toBe(0), 5000);
-  });
+  it.each([
+    [300_000, 1],
+    [490_000, 8],
+  ])(
+    'are fetched ahead within a bound, until closed (%i, interleave %i)',
+    async (size, interleave) => {
+      const shard = shardOf(shardsOf(size)[0]);
+      const fitting = Math.floor(2 ** 25 / shard.length);
+      const held = new Set();
+      const asked = new Set();
+      const { url } = await listen((request, response) => {
+        const body = begin(request, response, shard, { etag: false });
+        if (body.length < shard.length || nameOf(request) === '0') return response.end(body);
+        asked.add(nameOf(request));
+        held.add(response);
+        response.on('close', () => held.delete(response));
+      });
+      const cursor = await open(webdataset(`${url}/{0..99}`, { interleave }));
+      expect((await cursor.next()).__key__).toBe('0-0');
+      await vi.waitFor(() => expect(held.size).toBeGreaterThanOrEqual(fitting), 20_000);
+      await sleep(200);
+      expect(asked.size).toBe(fitting);
+      await cursor.close();
+      await vi.waitFor(() => expect(held.size).toBe(0), 5000);
+    },
+  );
 
   it('give the rows before one that is refused, and then its error', async () => {
     const shard = shardOf(shardsOf(3e6)[0]);

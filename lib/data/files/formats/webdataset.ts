@@ -91,10 +91,13 @@ function openArchives<Row>(
   const turns = new Map(own.map((shard, nth) => [shard, nth]));
   const share = aheadBytes(pass) / width;
   const chunks = Math.ceil(share / SHARDS_AHEAD / CHUNK_BYTES);
+  // A file's last chunk takes in a remainder of less than half a chunk.
+  const startBytes = (size: number): number =>
+    Math.round(size / CHUNK_BYTES) <= chunks ? size : chunks * CHUNK_BYTES;
   const ahead = new LookAhead({
     count,
     budget: aheadBytes(pass),
-    bytesOf: (nth) => (own[nth].remote ? Math.min(own[nth].size, chunks * CHUNK_BYTES) : Infinity),
+    bytesOf: (nth) => (own[nth].remote ? startBytes(own[nth].size) : Infinity),
     start: async (nth, signal) =>
       own[nth].remote ? withFirstChunks(own[nth], chunks, signal) : own[nth],
   });
