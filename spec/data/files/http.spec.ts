@@ -241,6 +241,24 @@ describe('looking ahead', () => {
     await vi.waitFor(() => expect(held.size).toBe(0), 5000);
   });
 
+  it('keeps to that bound for files of a few chunks under interleave', async () => {
+    const file = gzipSync(Buffer.alloc(2.4e6, block), { level: 0 });
+    let asked = -Infinity;
+    const { url } = await listen((request, response) => {
+      const body = begin(request, response, file, { etag: false });
+      if (Number(nameOf(request)) >= 32) asked += body.length;
+      response.end(body);
+    });
+    const plan = await text(`${url}/{0..99}`, { interleave: 32 })[PLAN]();
+    asked = 0;
+    const cursor = await plan.open(pass, undefined);
+    for (let row = 0; row < 3200; row++) await cursor.next();
+    await vi.waitFor(() => expect(asked).toBeGreaterThan(20e6), 20_000);
+    await new Promise((resolve) => setTimeout(resolve, 300));
+    await cursor.close();
+    expect(asked).toBeLessThan(36e6);
+  });
+
   it('holds no zstd window for a file before its turn', async () => {
     const names = Array.from({ length: 24 }, (_, i) => String(i));
     const serve = serving(Object.fromEntries(names.map((name) => [name, storedFrame(name, 27)])));

@@ -61,11 +61,13 @@ export class TextReader<Row> implements WindowReader<Row, TextMark> {
     this.ruler = new Ruler(lengths);
     this.#lastPieces = new Map(pieces.map(({ file }, index) => [file, index]));
     this.#pieceAheadBytes = Math.max(CHUNK_BYTES, aheadBytes / Math.min(interleave, pieces.length));
+    // An open piece also holds the chunk in hand, and its last chunk may be half as long again.
+    const mostHeld = Math.min(this.#pieceAheadBytes + 1.5 * CHUNK_BYTES, aheadBytes);
     this.#ahead = new LookAhead({
       count: pieces.length,
       budget: aheadBytes,
       bytesOf: (piece) =>
-        pieces[piece].file.remote ? Math.min(lengths[piece], this.#pieceAheadBytes) : Infinity,
+        pieces[piece].file.remote ? Math.min(lengths[piece], mostHeld) : Infinity,
       start: (piece, signal) => this.#prepare(piece, signal),
       discard: async ({ open }) => open?.bytes.close(),
     });
