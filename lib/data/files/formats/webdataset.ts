@@ -8,7 +8,7 @@ import { dealShards, openShards } from '../../sources/sharded.js';
 import { ambiguous, unreadable } from '../file.js';
 import { toPatterns, type Files } from '../locate/pattern.js';
 import { contentOf, headOf } from '../read/bytes.js';
-import { CHUNK_BYTES, withFirstChunks } from '../read/chunks.js';
+import { CHUNK_BYTES, endOfChunks, withFirstChunks } from '../read/chunks.js';
 import { findFileSet } from '../read/file-set.js';
 import type { SampledFile } from '../read/fingerprint.js';
 import { refuseOtherKind } from '../read/kind.js';
@@ -91,13 +91,10 @@ function openArchives<Row>(
   const turns = new Map(own.map((shard, nth) => [shard, nth]));
   const share = aheadBytes(pass) / width;
   const chunks = Math.ceil(share / SHARDS_AHEAD / CHUNK_BYTES);
-  // A file's last chunk takes in a remainder of less than half a chunk.
-  const startBytes = (size: number): number =>
-    Math.round(size / CHUNK_BYTES) <= chunks ? size : chunks * CHUNK_BYTES;
   const ahead = new LookAhead({
     count,
     budget: aheadBytes(pass),
-    bytesOf: (nth) => (own[nth].remote ? startBytes(own[nth].size) : Infinity),
+    bytesOf: (nth) => (own[nth].remote ? endOfChunks(own[nth].size, chunks) : Infinity),
     start: async (nth, signal) =>
       own[nth].remote ? withFirstChunks(own[nth], chunks, signal) : own[nth],
   });

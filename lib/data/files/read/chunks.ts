@@ -5,6 +5,16 @@ export const CHUNK_BYTES = 2 ** 20;
 /** What is read at a time past the expected end, to finish a row. */
 export const TAIL_BYTES = 2 ** 14;
 
+/** The last chunk takes in a small remainder, so that a block and its tail are one read. */
+function countChunks(bytes: number): number {
+  return Math.max(1, Math.round(bytes / CHUNK_BYTES));
+}
+
+/** Where the first `count` chunks of a file of this size end. */
+export function endOfChunks(size: number, count: number): number {
+  return count >= countChunks(size) ? size : count * CHUNK_BYTES;
+}
+
 /**
  * A file's bytes as they are stored. It reads ahead as far as `expectedEnd`, by one chunk on a disk
  * and by `aheadBytes` from a server, and beyond that only on demand.
@@ -17,15 +27,14 @@ export async function* chunksOf(
 ): AsyncGenerator<Buffer, void> {
   if (file.stream) return yield* file.stream(start);
   const end = Math.min(Math.max(start, expectedEnd) + TAIL_BYTES, file.size);
-  // The last chunk takes in a small remainder, so that a block and its tail are one read.
-  const count = end > start ? Math.max(1, Math.round((end - start) / CHUNK_BYTES)) : 0;
+  const count = end > start ? countChunks(end - start) : 0;
   const ahead = new LookAhead({
     count,
     budget: file.remote ? aheadBytes : CHUNK_BYTES,
     bytesOf: () => CHUNK_BYTES,
     start(index, signal) {
       const from = start + index * CHUNK_BYTES;
-      return file.read(from, index === count - 1 ? end : from + CHUNK_BYTES, signal);
+      return file.read(from, start + endOfChunks(end - start, index + 1), signal);
     },
   });
   try {
@@ -46,13 +55,12 @@ export async function withFirstChunks<File extends DataFile>(
   count: number,
   signal: AbortSignal,
 ): Promise<File> {
-  const all = Math.max(1, Math.round(file.size / CHUNK_BYTES));
+  const all = countChunks(file.size);
   if (file.stream && all > 1) return file;
   const isWhole = all <= count;
-  const chunks = Array.from({ length: Math.min(count, all) }, (_, index) => {
-    const start = index * CHUNK_BYTES;
-    return file.read(start, index === all - 1 ? file.size : start + CHUNK_BYTES, signal);
-  });
+  const chunks = Array.from({ length: Math.min(count, all) }, (_, index) =>
+    file.read(index * CHUNK_BYTES, endOfChunks(file.size, index + 1), signal),
+  );
   const first = Buffer.concat(await Promise.all(chunks));
   const read: DataFile['read'] = async (start, end, signal) =>
     isWhole || end <= first.length ? first.subarray(start, end) : file.read(start, end, signal);
