@@ -8,6 +8,7 @@ import type { Halt } from '../halt.js';
 import type { CallContext } from '../options.js';
 import type { JobSettings } from '../settings.js';
 import type { ResultFormat } from '../sinks/output.js';
+import { withTimeout } from '../timeout.js';
 import type { Throttle } from './throttle.js';
 
 const LONGEST_PAUSE_MS = 60_000;
@@ -121,16 +122,10 @@ function limit(
     },
   });
   if (!isThenable(result)) return result;
-  return new Promise((resolve, reject) => {
-    const timer = setTimeout(() => {
-      const message = `The call took longer than callTimeoutMs, which is ${ms}.`;
-      const error = new DogearError('CALL_TIMED_OUT', message);
-      reject(error);
-      controller.abort(error);
-    }, ms);
-    Promise.resolve(result).then(
-      (value) => (clearTimeout(timer), resolve(value)),
-      (error) => (clearTimeout(timer), reject(error)),
-    );
+  return withTimeout(result, ms, () => {
+    const message = `The call took longer than callTimeoutMs, which is ${ms}.`;
+    const error = new DogearError('CALL_TIMED_OUT', message);
+    controller.abort(error);
+    return error;
   });
 }

@@ -9,6 +9,7 @@ import { decodeSeries, encodePooled } from '../exact.js';
 import { asList, type RowChunk } from '../formats/format.js';
 import type { Id } from '../ledger/id.js';
 import type { JobSettings } from '../settings.js';
+import { withTimeout } from '../timeout.js';
 import type { Output, ResultFormat, StagedCopy } from './output.js';
 import type { Sink } from './sink.js';
 
@@ -68,20 +69,21 @@ export class SinkOutput implements Output {
     if (typeof copy === 'string') return copy === 'gone';
     const { retries, retryDelayMs, stallTimeoutMs, signal } = this.settings;
     let failure: { error: unknown } | undefined;
-    const attempt = async (): Promise<void> => {
-      failure = undefined;
-      await checkFence();
+    const write = async (): Promise<void> => {
       // Anew each time, since a sink may change what it is given.
       const commit = { key, ...decodeCommit(copy) };
-      let isWritten: boolean;
       try {
-        isWritten = await endsWithin(stallTimeoutMs, this.sink.write(commit));
+        await this.sink.write(commit);
       } catch (error) {
         failure = { error };
         throw sinkFailed(key, error);
       }
-      // It may still be running, and a sink gets one write at a time, so this is not retried.
-      if (!isWritten) throw sinkStalled(key, stallTimeoutMs);
+    };
+    const attempt = async (): Promise<void> => {
+      failure = undefined;
+      await checkFence();
+      // A late write sets no `failure`, and so is not retried: a sink gets one write at a time.
+      await withTimeout(write(), stallTimeoutMs, () => sinkStalled(key, stallTimeoutMs));
     };
     const mayRetry = (): boolean => failure !== undefined && !signal?.aborted;
     const isOutage = (): boolean => mayRetry() && outageCodeOf(failure?.error) !== undefined;
@@ -97,16 +99,6 @@ export class SinkOutput implements Output {
       shouldRetry: () => mayRetry() && !isOutage(),
     });
     return true;
-  }
-}
-
-async function endsWithin(ms: number, work: Promise<void>): Promise<boolean> {
-  let timer: NodeJS.Timeout | undefined;
-  const timeUp = new Promise<boolean>((resolve) => (timer = setTimeout(resolve, ms, false)));
-  try {
-    return await Promise.race([Promise.resolve(work).then(() => true), timeUp]);
-  } finally {
-    clearTimeout(timer);
   }
 }
 
