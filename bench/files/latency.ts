@@ -10,41 +10,57 @@ import { inTurns, type Setting } from './setting.js';
 
 const SMALL_BYTES = 500_000;
 
-interface Server extends Disposable {
-  /** Copies of a file, whose requests take `millis`. They are new each time, so nothing is cached. */
-  urlsOf(name: string, copies: number, millis: number): string;
+/** A pass over copies of a file in the served folder. `time` gives its milliseconds. */
+export interface RemotePass {
+  name: string;
+  path: string;
+  copies: number;
+  time(urls: string): Promise<number>;
 }
 
-export async function serve(folder: string): Promise<Server> {
+export async function raceDelays(
+  folder: string,
+  passes: RemotePass[],
+  rounds: number,
+): Promise<void> {
   const server = fork(new URL('server.js', import.meta.url), [folder]);
   const [port] = await once(server, 'message');
-  let run = 0;
-  return {
-    // The server ignores what follows a name, so that one file stands for many.
-    urlsOf: (name, copies, millis) =>
-      `http://127.0.0.1:${port}/${millis}/${name}/${run++}/{1..${copies}}`,
-    [Symbol.dispose]: () => server.disconnect(),
-  };
-}
-
-export async function latency({ sample, folder, bytes, rounds }: Setting): Promise<void> {
-  const cases: [name: string, file: Sample, copies: number, shuffle?: boolean][] = [
-    ['JSONL', sample(), 3],
-    ['JSONL, shuffle: true', sample(), 3, true],
-    ['JSONL in files of 500 kB', sample({ bytes: SMALL_BYTES }), (3 * bytes) / SMALL_BYTES],
-    ['JSONL, zstd', sample({ codec: 'zstd' }), 3],
-    ['Parquet', sample({ format: 'parquet' }), 3],
-  ];
-  using server = await serve(folder);
   const table: Record<string, string>[] = [];
-  for (const [name, file, copies, shuffle] of cases) {
-    const entrants = [0, 50].map((millis) => () => {
-      const path = server.urlsOf(basename(file.path), copies, millis);
-      return timeLoader({ ...file, path, rows: copies * file.rows }, { shuffle });
-    });
-    const [near, far] = await inTurns(Math.min(rounds, 3), entrants);
-    const Ratio = atLeast(median(near) / median(far), 0.6);
-    table.push({ Data: name, 'At once, ms': spreadOf(near), 'After 50 ms': spreadOf(far), Ratio });
+  let run = 0;
+  try {
+    for (const { name, path, copies, time } of passes) {
+      // The server ignores what follows a name, so one file stands for many, and for new ones in
+      // each run, which then has to take its own samples.
+      const entrants = [0, 50].map(
+        (millis) => () =>
+          time(`http://127.0.0.1:${port}/${millis}/${basename(path)}/${run++}/{1..${copies}}`),
+      );
+      const [near, far] = await inTurns(rounds, entrants);
+      const Ratio = atLeast(median(near) / median(far), 0.6);
+      table.push({
+        Data: name,
+        'At once, ms': spreadOf(near),
+        'After 50 ms': spreadOf(far),
+        Ratio,
+      });
+    }
+  } finally {
+    server.disconnect();
   }
   printTable('Three times the size over HTTP, listing and sampling included', table);
+}
+
+export function latency({ sample, folder, bytes, rounds }: Setting): Promise<void> {
+  const over = (name: string, file: Sample, copies: number, shuffle?: boolean): RemotePass => ({
+    ...{ name, path: file.path, copies },
+    time: (path) => timeLoader({ ...file, path, rows: copies * file.rows }, { shuffle }),
+  });
+  const passes = [
+    over('JSONL', sample(), 3),
+    over('JSONL, shuffle: true', sample(), 3, true),
+    over('JSONL in files of 500 kB', sample({ bytes: SMALL_BYTES }), (3 * bytes) / SMALL_BYTES),
+    over('JSONL, zstd', sample({ codec: 'zstd' }), 3),
+    over('Parquet', sample({ format: 'parquet' }), 3),
+  ];
+  return raceDelays(folder, passes, Math.min(rounds, 3));
 }

@@ -2,11 +2,11 @@
 import { execFileSync } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
 import { createReadStream, createWriteStream } from 'node:fs';
-import { basename, join } from 'node:path';
+import { join } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import { fileURLToPath } from 'node:url';
 import { extract, pack } from 'tar-stream';
-import { serve } from '../files/latency.js';
+import { raceDelays, type RemotePass } from '../files/latency.js';
 import { inTurns, millisOf } from '../files/setting.js';
 import { atLeast, atMost, figure, printTable } from '../report.js';
 import { median, spreadOf } from '../turns.js';
@@ -95,22 +95,13 @@ if (parts.includes('memory')) {
 }
 
 if (parts.includes('latency')) {
-  const table: Record<string, string>[] = [];
-  using server = await serve(folder);
+  const passes: RemotePass[] = [];
   for (const size of [0.5, 5, 50]) {
     const { path, rows } = await writeShard(size * 1e6, 3000);
     const copies = Math.ceil((3 * megabytes) / size);
-    const entrants = [0, 50].map((millis) => () => {
-      const urls = server.urlsOf(basename(path), copies, millis);
-      return millisOf(copies * rows, async () => (await readShards([urls])).rows);
-    });
-    const [near, far] = await inTurns(rounds, entrants);
-    table.push({
-      'Shard, MB': figure(size),
-      'At once, ms': spreadOf(near),
-      'After 50 ms': spreadOf(far),
-      Ratio: atLeast(median(near) / median(far), 0.6),
-    });
+    const time = (urls: string): Promise<number> =>
+      millisOf(copies * rows, async () => (await readShards([urls])).rows);
+    passes.push({ name: `Shards of ${size} MB`, path, copies, time });
   }
-  printTable('Three times the size over HTTP, listing and sampling included', table);
+  await raceDelays(folder, passes, rounds);
 }
