@@ -1,4 +1,9 @@
-/** What went wrong. Codes are stable; messages may be reworded. */
+/**
+ * What went wrong. Codes are stable; messages may be reworded.
+ *
+ * @example
+ * const worthRetrying: ErrorCode[] = ['WORKER_DIED', 'SINK_FAILED'];
+ */
 export type ErrorCode =
   | 'INVALID_ARGUMENT'
   | 'CLOSED'

@@ -2,7 +2,12 @@
 import type { Key } from '../state/values.js';
 import type { NamedTensor } from './safetensors.js';
 
-/** The checkpoint that is about to be written. */
+/**
+ * The checkpoint that is about to be written.
+ *
+ * @example
+ * const keysOf = ({ folder }: CheckpointPlan) => storage.list(folder);
+ */
 export interface CheckpointPlan {
   /** Starts all keys of this checkpoint and of no other, and ends with a slash. */
   folder: string;
@@ -10,7 +15,12 @@ export interface CheckpointPlan {
   worldSize: number;
 }
 
-/** What `finish` is given, and `readMetadata` must give back whole. */
+/**
+ * What `finish` is given, and `readMetadata` must give back whole.
+ *
+ * @example
+ * const sizeOf = ({ parts }: CheckpointMetadata) => parts.reduce((sum, p) => sum + p.bytes, 0);
+ */
 export interface CheckpointMetadata extends CheckpointPlan {
   /** Identifies the store that wrote it. */
   nonce: string;
@@ -18,7 +28,12 @@ export interface CheckpointMetadata extends CheckpointPlan {
   parts: PartMetadata[];
 }
 
-/** What one rank wrote. */
+/**
+ * What one rank wrote.
+ *
+ * @example
+ * const kindOf = ({ whole }: PartMetadata) => (whole ? 'base' : 'delta');
+ */
 export interface PartMetadata {
   /** Whether it holds the whole state, or what changed since the checkpoint before. */
   whole: boolean;
@@ -42,7 +57,12 @@ export interface PartMetadata {
   sections?: Key[][];
 }
 
-/** A whole file to write. */
+/**
+ * A whole file to write.
+ *
+ * @example
+ * const logWrite = ({ key, bytes }: BytesWriteRequest) => console.log(key, bytes.length);
+ */
 export interface BytesWriteRequest {
   key: string;
   bytes: Uint8Array;
@@ -52,6 +72,9 @@ export interface BytesWriteRequest {
  * One tensor to write. Requests with the same key share a file, and the slices of a huge array have
  * the same name and different keys. Do not keep `data`, which may change once the write has
  * settled.
+ *
+ * @example
+ * const filesOf = (requests: TensorWriteRequest[]) => new Set(requests.map(({ key }) => key));
  */
 export interface TensorWriteRequest extends NamedTensor {
   key: string;
@@ -59,13 +82,21 @@ export interface TensorWriteRequest extends NamedTensor {
   nonce?: string;
 }
 
-/** A whole file to read. */
+/**
+ * A whole file to read.
+ *
+ * @example
+ * const logRead = ({ key }: BytesReadRequest) => console.log(`Reading ${key}`);
+ */
 export interface BytesReadRequest {
   key: string;
 }
 
 /**
  * One tensor to read, as it was written. Each slice of a huge array is read by a call of its own.
+ *
+ * @example
+ * const logRead = ({ name, byteLength }: TensorReadRequest) => console.log(name, byteLength);
  */
 export interface TensorReadRequest extends Omit<TensorWriteRequest, 'data'> {
   byteLength: number;

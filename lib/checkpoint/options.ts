@@ -21,7 +21,12 @@ export interface SaveOptions extends CallOptions {
   tag?: string;
 }
 
-/** The options of `CheckpointStore.open`. */
+/**
+ * The options of `CheckpointStore.open`.
+ *
+ * @example
+ * await CheckpointStore.open('runs/7', { keep: 5 });
+ */
 export interface StoreOptions extends RankOptions, CallOptions {
   /**
    * The fewest checkpoints to keep. The default is 3. Tagged ones and the last of the previous

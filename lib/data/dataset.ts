@@ -37,7 +37,12 @@ export type DatasetFunction<Row, Args = undefined> = (
   context: DatasetContext<Args>,
 ) => Awaitable<Rows<Row>>;
 
-/** A dataset's function, and where a worker finds it. Only {@link defineDataset} makes one. */
+/**
+ * A dataset's function, and where a worker finds it. Only {@link defineDataset} makes one.
+ *
+ * @example
+ * const dataset: Dataset<number> = defineDataset(import.meta.url, () => from([1, 2, 3]));
+ */
 export interface Dataset<Row, Args = undefined> {
   /** @internal A CommonJS bundle has no `import.meta.url`, so there it can be read only inline. */
   readonly url: string | undefined;

@@ -4,6 +4,10 @@ import { formatPath, type Key, type Path } from './path.js';
 /**
  * What changed in a state, as plain data that holds no device memory. Send it by `postMessage` or
  * `encodeDelta`, since JSON cannot carry it. Only `changes` is meant to be read.
+ *
+ * @example
+ * const delta: Delta = sender.generateDelta(state);
+ * receiver.applyDelta(delta);
  */
 export interface Delta {
   /** Each path of the flat form that changed, and how. It is empty if nothing did. */
@@ -28,6 +32,9 @@ export type WorkerId = number | string;
  *
  * In a `value`, a tensor is a `HostTensor`, and a Buffer is `{ $dogear: 'buffer', data }`, since
  * `postMessage` would turn a real one into a Uint8Array.
+ *
+ * @example
+ * const removals = delta.changes.filter(([, change]) => change.op === 'tombstone');
  */
 export type Change = Edit | { op: 'tombstone' } | { op: 'order'; pieces: Piece[] };
 

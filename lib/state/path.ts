@@ -1,7 +1,12 @@
 import { DogearError, quote, type ErrorCode } from '../errors.js';
 import { describeHoles, isHugeAndSparse, SizeGuard } from './limits.js';
 
-/** The keys that lead from the top of a state to one of its leaves. */
+/**
+ * The keys that lead from the top of a state to one of its leaves.
+ *
+ * @example
+ * const path: Path = ['shards', 'train-007']; // state.shards['train-007']
+ */
 export type Path = readonly string[];
 
 /** One step into a container: an object's key, or a position in an array, Map or Set. */

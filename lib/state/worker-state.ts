@@ -5,7 +5,12 @@ import { kindOf } from './kind.js';
 import { OUTLINE } from './revision.js';
 import { Tracker } from './tracker.js';
 
-/** All that a worker needs to go on: the state of its dataset, and of the iterator over that. */
+/**
+ * All that a worker needs to go on: the state of its dataset, and of the iterator over that.
+ *
+ * @example
+ * const state: WorkerState<{ offset: number }> = { workerId: 0, datasetState: { offset: 32 } };
+ */
 export interface WorkerState<D = unknown, I = unknown> {
   /** A string, or an integer from 0 up. */
   workerId: WorkerId;

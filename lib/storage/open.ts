@@ -8,7 +8,12 @@ import { MemoryStorage } from './memory.js';
 import { S3Storage } from './s3/storage.js';
 import type { Storage } from './storage.js';
 
-/** The options of `openStorage`. */
+/**
+ * The options of `openStorage`.
+ *
+ * @example
+ * await openStorage('s3://bucket/runs', { s3: { endpoint: 'http://127.0.0.1:9000' } });
+ */
 export interface StorageOptions {
   /**
    * An `S3ClientConfig`, laid over the AWS SDK's usual configuration, which is the default. It is

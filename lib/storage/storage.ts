@@ -1,4 +1,9 @@
-/** The bytes from `start` up to, but not including, `end`. It is cut short at the value's end. */
+/**
+ * The bytes from `start` up to, but not including, `end`. It is cut short at the value's end.
+ *
+ * @example
+ * const firstEight = await storage.get('weights', { start: 0, end: 8 });
+ */
 export interface ByteRange {
   start: number;
   end: number;

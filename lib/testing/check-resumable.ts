@@ -7,7 +7,12 @@ import { checkOptions, integer } from '../options.js';
 import { compareRuns, type Recording, type Restart } from './diagnose.js';
 import { partsOfDataset, type PipelinePart } from './parts.js';
 
-/** The loader's options, where `batchSize` is 1 by default, so that every row is a stop. */
+/**
+ * The loader's options, where `batchSize` is 1 by default, so that every row is a stop.
+ *
+ * @example
+ * await checkResumable(dataset, { partitions: 2, epochs: 2 });
+ */
 export type CheckOptions<Args = unknown> = Omit<Tuning, 'prefetch' | 'batchSize'> & {
   /** Rows in a batch. The default is 1, which `null` stands for too. */
   batchSize?: number | null;
@@ -17,7 +22,12 @@ export type CheckOptions<Args = unknown> = Omit<Tuning, 'prefetch' | 'batchSize'
   steps?: number;
 } & ArgsOption<Args>;
 
-/** How far `checkResumable` got without finding a fault. */
+/**
+ * How far `checkResumable` got without finding a fault.
+ *
+ * @example
+ * const { steps, complete } = await checkResumable(dataset);
+ */
 export interface CheckReport {
   /** The batches after which the dataset was stopped and resumed. */
   steps: number;

@@ -3,7 +3,13 @@ import { A_BOOLEAN, A_FUNCTION, checkArgument, checkOptions, type Rule } from '.
 import { engine } from './engine.js';
 import { currentTensorflow } from './use-tensorflow.js';
 
-/** What `toTfDataset` gives, and `fitDataset` and `evaluateDataset` take. */
+/**
+ * What `toTfDataset` gives, and `fitDataset` and `evaluateDataset` take.
+ *
+ * @example
+ * const batches = toTfDataset(loader, toTensors);
+ * await model.fitDataset(batches, { epochs: 10 });
+ */
 export interface TfDataset<Batch> {
   /** It is `null`, as tfjs writes an unknown size. */
   size: number;
@@ -11,7 +17,12 @@ export interface TfDataset<Batch> {
   iterator(): Promise<{ next(): Promise<IteratorResult<Batch>> }>;
 }
 
-/** The options of `toTfDataset`. */
+/**
+ * The options of `toTfDataset`.
+ *
+ * @example
+ * const validationData = toTfDataset(validationLoader, toTensors, { restart: true });
+ */
 export interface TfDatasetOptions {
   /**
    * With `true`, each pass takes the loader back to the first batch of its first epoch, so that all

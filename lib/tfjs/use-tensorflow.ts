@@ -17,7 +17,12 @@ interface Tensorflow {
   data?: { generator(iterate: never): unknown };
 }
 
-/** The options of `useTensorflow`. */
+/**
+ * The options of `useTensorflow`.
+ *
+ * @example
+ * useTensorflow(tf, { baselines: 'host' });
+ */
 export interface TensorflowOptions {
   /**
    * Where tensors are compared. `'device'`, the default, keeps a copy of each there and reads

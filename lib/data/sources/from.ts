@@ -8,7 +8,12 @@ import { copyRow } from '../row.js';
 import { copierFor } from '../stages/copier.js';
 import { after } from '../stages/step.js';
 
-/** The options of `from`. */
+/**
+ * The options of `from`.
+ *
+ * @example
+ * const options: FromOptions = { fingerprint: { table: 'reviews' }, close: () => pool.end() };
+ */
 export interface FromOptions {
   /**
    * Plain data that stands for the rows, such as a version or a list of paths. A state that was

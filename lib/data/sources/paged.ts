@@ -8,7 +8,12 @@ import { copyRow } from '../row.js';
 import { copierFor } from '../stages/copier.js';
 import { after, AGAIN, stepping, type Step } from '../stages/step.js';
 
-/** What the function of {@link paged} returns. */
+/**
+ * What the function of {@link paged} returns.
+ *
+ * @example
+ * const page: Page<string, number> = { rows: ['a', 'b'], next: 2 };
+ */
 export interface Page<Row, Next> {
   /** The rows of this page, as plain data. There may be none. */
   rows: readonly Row[];

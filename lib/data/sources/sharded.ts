@@ -12,7 +12,18 @@ import { fold } from '../random.js';
 import { copyRow } from '../row.js';
 import { after, AGAIN, stepping, type Step } from '../stages/step.js';
 
-/** What `sharded` reads: a list of shards, and how to read one from a position on. */
+/**
+ * What `sharded` reads: a list of shards, and how to read one from a position on.
+ *
+ * @example
+ * const letters: ShardedSource<string, string, number> = {
+ *   name: 'letters',
+ *   shards: () => ['abc', 'de'],
+ *   *read(word, at = 0) {
+ *     for (; at < word.length; at++) yield [word[at], at + 1];
+ *   },
+ * };
+ */
 export interface ShardedSource<Row, Shard, Position> {
   /** Names the source in errors. A state that was taken under another name is refused. */
   name: string;
@@ -34,7 +45,12 @@ export interface ShardedSource<Row, Shard, Position> {
 type ShardRows<Row, Position> =
   Iterable<readonly [Row, Position]> | AsyncIterable<readonly [Row, Position]>;
 
-/** The options of `sharded`. */
+/**
+ * The options of `sharded`.
+ *
+ * @example
+ * sharded(source, { interleave: 4 });
+ */
 export interface ShardedOptions {
   /**
    * How many shards each partition draws from at once, from 1 to 4,096: in turn, or at random under

@@ -2,7 +2,12 @@ import { A_BOOLEAN, checkArgument, checkOptions, integer } from '../../options.j
 import type { Stage } from './stage.js';
 import { through } from './through.js';
 
-/** The options of a pipeline's `batch`. */
+/**
+ * The options of a pipeline's `batch`.
+ *
+ * @example
+ * from([1, 2, 3]).batch(2, { dropLast: true }); // gives only [1, 2]
+ */
 export interface BatchOptions {
   /** Whether each partition drops its last array if that is short. Default: `false`. */
   dropLast?: boolean;

@@ -5,7 +5,12 @@ import type { Random } from '../random.js';
 import type { Stage } from './stage.js';
 import { through } from './through.js';
 
-/** The options of a pipeline's `bucket`. */
+/**
+ * The options of a pipeline's `bucket`.
+ *
+ * @example
+ * const byTokens: BucketOptions<number[]> = { length: (ids) => ids.length, maxTokens: 16_384 };
+ */
 export interface BucketOptions<Row> {
   /** The length of a row, such as its number of tokens. */
   length(row: Row): number;

@@ -6,6 +6,9 @@ export const VERSION = 1;
 /**
  * What `modelState` gives, and every later release loads. It is plain data, whose tensors are host
  * records, so there is nothing to dispose.
+ *
+ * @example
+ * const saved = await store.load<{ model: ModelState }>();
  */
 export interface ModelState<T = HostTensor> {
   /** Of its format. */

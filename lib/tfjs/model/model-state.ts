@@ -14,7 +14,12 @@ interface Model extends Layer {
   optimizer?: object;
 }
 
-/** The options of `modelState` and `loadModelState`. */
+/**
+ * The options of `modelState` and `loadModelState`.
+ *
+ * @example
+ * const weightsOnly = await modelState(model, { optimizer: false });
+ */
 export interface ModelStateOptions {
   /** With `false`, only the weights are taken or loaded. The default is `true`. */
   optimizer?: boolean;

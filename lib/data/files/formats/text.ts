@@ -4,7 +4,12 @@ import { toPatterns, type Files } from '../locate/pattern.js';
 import { TEXT_FILE_RULES, type Format, type TextFileOptions } from './format.js';
 import { textSource } from '../read/text-source.js';
 
-/** The options of {@link text}. */
+/**
+ * The options of {@link text}.
+ *
+ * @example
+ * const options: TextOptions = { encoding: 'windows-1252', keepBlank: true };
+ */
 export interface TextOptions extends TextFileOptions {
   /** Whether a line that is empty, or all spaces and tabs, is a row too. Default: `false`. */
   keepBlank?: boolean;

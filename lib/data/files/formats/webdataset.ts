@@ -16,13 +16,23 @@ import { aheadBytes, LookAhead } from '../read/look-ahead.js';
 import { warnOnce } from '../warn-once.js';
 import { TarParser, type TarMember } from './tar.js';
 
-/** The options of {@link webdataset}. */
+/**
+ * The options of {@link webdataset}.
+ *
+ * @example
+ * webdataset('train-{000..127}.tar', { interleave: 8 });
+ */
 export interface WebDatasetOptions {
   /** How many shards each partition draws from at once, from 1 to 4,096. Default: 1. */
   interleave?: number;
 }
 
-/** A sample: its key, and the bytes of each of its files under that file's extension. */
+/**
+ * A sample: its key, and the bytes of each of its files under that file's extension.
+ *
+ * @example
+ * const labelOf = ({ cls }: WebDatasetRow) => Number(new TextDecoder().decode(cls));
+ */
 export type WebDatasetRow = { __key__: string } & Record<string, Uint8Array>;
 
 /** A name's key runs up to the first dot after its folders. A hidden file has none. */

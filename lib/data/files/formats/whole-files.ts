@@ -12,7 +12,12 @@ import { aheadBytes, LookAhead } from '../read/look-ahead.js';
 import { inOrder } from '../read/share.js';
 import { checkSize } from './size.js';
 
-/** A row of {@link wholeFiles}. */
+/**
+ * A row of {@link wholeFiles}.
+ *
+ * @example
+ * const textOf = ({ bytes }: WholeFile) => new TextDecoder().decode(bytes);
+ */
 export interface WholeFile {
   /** Spelt as in the pattern that found it, so a relative pattern gives relative paths. */
   path: string;
@@ -20,7 +25,13 @@ export interface WholeFile {
   bytes: Uint8Array;
 }
 
-/** The options of {@link wholeFiles}. */
+/**
+ * The options of {@link wholeFiles}.
+ *
+ * @example
+ * const shared = { interleave: 8 };
+ * const sources = [jsonl('notes/*.jsonl', shared), wholeFiles('notes/*.md', shared)];
+ */
 export interface WholeFilesOptions {
   /** Is accepted as by every file source, and changes nothing, since each file is one row. */
   interleave?: number;

@@ -1,7 +1,12 @@
 import type { TextFileOptions } from '../format.js';
 import type { HiveOptions } from '../hive.js';
 
-/** The options of `csv`. */
+/**
+ * The options of `csv`.
+ *
+ * @example
+ * const fromSpark: CsvOptions = { escape: '\\', header: false, names: ['id', 'text'] };
+ */
 export interface CsvOptions extends TextFileOptions, HiveOptions {
   /**
    * What separates fields. By default it is that of a first line such as `sep=;`, or whichever of

@@ -9,7 +9,12 @@ import { folderColumns, hiveFingerprint, type FolderColumn, type HiveOptions } f
 import { arrayStart, itemFramer, refuseDocument } from './array.js';
 import { parseJson } from './parse.js';
 
-/** The options of {@link jsonl}. */
+/**
+ * The options of {@link jsonl}.
+ *
+ * @example
+ * const options: JsonlOptions = { layout: 'array', largeIntegers: 'string' };
+ */
 export interface JsonlOptions extends TextFileOptions, HiveOptions {
   /** What an integer beyond ±(2^53 - 1) becomes. `'number'` rounds it. Default: `'bigint'`. */
   largeIntegers?: 'bigint' | 'string' | 'number';

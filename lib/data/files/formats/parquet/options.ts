@@ -1,6 +1,11 @@
 import type { HiveOptions } from '../hive.js';
 
-/** The options of `parquet`. */
+/**
+ * The options of `parquet`.
+ *
+ * @example
+ * const options: ParquetOptions = { columns: ['id', 'text'], interleave: 4 };
+ */
 export interface ParquetOptions extends HiveOptions {
   /** The top-level columns to read. The others are not fetched. Default: all. */
   columns?: readonly string[];
